@@ -32,5 +32,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[train,dev]"
+	$(INSTALL) ".[train,ray,inspect,dev]"
 	touch $@ .venv/local

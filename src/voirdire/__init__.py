@@ -7,7 +7,9 @@ from voirdire.errors import InputError, VoirdireError
 from voirdire.version import VERSION
 
 if TYPE_CHECKING:
-    from voirdire.api import agrade, arun, export, grade, run, summarise
+    from voirdire.api.grading import agrade, grade
+    from voirdire.api.reporting import export, summarise
+    from voirdire.api.running import arun, run
     from voirdire.assistants.asking import aask, ask
     from voirdire.assistants.moe.training import train
     from voirdire.assistants.trial import atrial, trial
@@ -30,17 +32,20 @@ __all__ = [
     "train",
     "trial",
 ]
-_OUTSIDE_THE_API_MODULE = {
-    "aask": "assistants.asking",
-    "ask": "assistants.asking",
-    "atrial": "assistants.trial",
-    "trial": "assistants.trial",
-    "train": "assistants.moe.training",
+_HOMES = {
+    "api.grading": ("agrade", "grade"),
+    "api.reporting": ("export", "summarise"),
+    "api.running": ("arun", "run"),
+    "assistants.asking": ("aask", "ask"),
+    "assistants.moe.training": ("train",),
+    "assistants.trial": ("atrial", "trial"),
+    "report.result": ("Result",),
 }
 
 
 def __getattr__(name: str) -> Any:
     # On first use, so that `voirdire --help` does not wait for numpy.
-    if name in __all__:
-        return getattr(import_module(f"voirdire.{_OUTSIDE_THE_API_MODULE.get(name, 'api')}"), name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"voirdire.{module}"), name)
     raise AttributeError(f"module 'voirdire' has no attribute {name!r}")

@@ -39,6 +39,9 @@ def run(
     label: Annotated[str, Option(metavar="TEXT", help="Names this version: the model is NAME@TEXT.")] = "",
     documents: shared.Documents = None,
     column: shared.Renames = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Spread hf/ and moe/ models over this Ray cluster.")
+    ] = None,
     as_json: shared.Json = False,
     blind: Annotated[
         bool, Option("--blind", help="policy: hide the question, to test for shortcuts.")
@@ -92,6 +95,7 @@ def run(
             reuse=reuse,
             label=label,
             documents=documents,
+            ray=ray,
             columns=dict(shared.pairs("--column", column)),
             **{name: value for name, value in options.items() if value is not None and value is not False},
         ),

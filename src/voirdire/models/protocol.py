@@ -111,6 +111,8 @@ class Settings:
     """A ceiling on requests in flight."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """`--column OURS=THEIRS`, for a model that is a file."""
+    ray: str | None = None
+    """The address of a Ray cluster, for a model that would otherwise run in this process."""
 
 
 class Model(Protocol):

@@ -49,6 +49,7 @@ def build(
     parameters: Mapping[str, Any] = {},
     concurrency: int | None = None,
     columns: Mapping[str, str] = {},
+    ray: str | None = None,
 ) -> Provider:
     """Return the provider for `provider/model` or a name in ./voirdire.toml, not yet opened.
 
@@ -65,6 +66,7 @@ def build(
         key_variable=entry.key_variable,
         concurrency=min(filter(None, (concurrency, entry.concurrency)), default=None),
         columns=columns,
+        ray=ray,
     )
     module, _, attribute = PROVIDERS[entry.provider].partition(":")
     provider: Provider = getattr(import_module(module), attribute)(settings)

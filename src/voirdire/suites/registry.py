@@ -1,7 +1,7 @@
 """The suites by name. Each is imported when it is used."""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 from voirdire.errors import InputError
 from voirdire.suites.suite import Suite
@@ -27,3 +27,10 @@ def get(name: str) -> AnySuite:
     module, _, attribute = (SUITES | TOOLS)[name].partition(":")
     suite: AnySuite = getattr(import_module(module), attribute)
     return suite
+
+
+def authoring(suite: AnySuite, part: Literal["format", "audit", "drafting", "reviewing"]) -> Any:
+    """What a suite gives one of the authoring commands: the value that its module names in capitals."""
+    if suite.authoring is None:
+        raise InputError(f"The suite {suite.name} has no tools for writing or checking its data.")
+    return getattr(import_module(f"{suite.authoring}.{part}"), part.upper())

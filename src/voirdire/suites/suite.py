@@ -141,3 +141,5 @@ class Suite(Generic[ItemT, RowT, OptionsT]):
     plots: Sequence[Plot] = ()
     exhibits: Callable[[Iterable[Scored[ItemT, RowT]], OptionsT], Iterable[Exhibit]] | None = None
     """It is handed one model's rows with their prompts and replies, as a stream."""
+    authoring: str | None = None
+    """The package whose modules serve the authoring commands. See `registry.authoring`."""

@@ -71,6 +71,7 @@ INTAKE = Suite(
         "client.cannot_say": client.CANNOT_SAY,
         "client.cannot_say_the_rest": client.CANNOT_SAY_THE_REST,
     },
+    authoring="voirdire.suites.intake.authoring",
     cluster_noun="base queries",
     summary_slices=("domain",),
     limit_counts="clusters",

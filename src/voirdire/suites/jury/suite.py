@@ -96,6 +96,7 @@ JURY = Suite(
     prompts=voting.PROMPTS
     | deliberation.PROMPTS
     | {"judge.fit": reasons.FIT_INSTRUCTIONS, "judge.codes": reasons.CODE_INSTRUCTIONS},
+    authoring="voirdire.suites.jury.authoring",
     cluster_noun="cases",
     summary_slices=("kind",),
     limit_counts="clusters",

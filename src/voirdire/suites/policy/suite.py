@@ -58,6 +58,7 @@ POLICY = Suite(
     measure=measure,
     metrics=METRICS,
     prompts=PROMPTS | {"judge": key_points.INSTRUCTIONS},
+    authoring="voirdire.suites.policy.authoring",
     cluster_noun="source documents",
     summary_slices=("level", "country"),
     check_embedded=point_matching.check,

@@ -80,6 +80,7 @@ RIGHTS = Suite(
     measure=measure,
     metrics=METRICS,
     prompts=PROMPTS | {"judge": proposals.INSTRUCTIONS, "guesser": STOCK_REMEDIES},
+    authoring="voirdire.suites.rights.authoring",
     cluster_noun="scenarios",
     summary_slices=("task",),
     default_judge="embedded",
