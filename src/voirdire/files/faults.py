@@ -1,31 +1,72 @@
 """Gathers all that is wrong with a file into one message."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from voirdire.errors import InputError
 
 SHOWN = 50
 
+FaultKind = Literal[
+    "missing key",
+    "impossible key",
+    "ambiguous key",
+    "several keys",
+    "duplicate options",
+    "duplicate id",
+    "malformed",
+]
+
 
 class Fault(Exception):
     """Something wrong with one row. The message says what, and how to mend it."""
 
+    def __init__(self, message: str, kind: FaultKind = "malformed") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class Found(NamedTuple):
+    """A fault, and where it is."""
+
+    place: str
+    id: str
+    """Of the entry that has it. Empty if the row could not be read at all."""
+    kind: FaultKind
+    message: str
+    repaired: bool = False
+    """The reader mended it, so the entry is still used."""
+
 
 class Faults:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | str) -> None:
         self._path = path
-        self._found: list[str] = []
+        self._id = ""
+        self.found: list[Found] = []
 
     def add(self, place: str, fault: object) -> None:
-        self._found.append(f"{place}: {fault}")
+        kind = fault.kind if isinstance(fault, Fault) else "malformed"
+        self.found.append(Found(place, self._id, kind, str(fault)))
+
+    @contextmanager
+    def about(self, entry_id: str, place: str) -> Iterator[None]:
+        """Faults added in the block are this entry's. One that is raised is added, and ends the block."""
+        self._id = entry_id
+        try:
+            yield
+        except Fault as fault:
+            self.add(place, fault)
+        finally:
+            self._id = ""
 
     def check(self) -> None:
         """Raise one InputError if anything was added."""
-        found = self._found
-        if len(found) == 1:
-            raise InputError(f"{self._path}, {found[0]}")
-        if found:
-            lines = found[:SHOWN]
-            if len(found) > SHOWN:
-                lines.append(f"and {len(found) - SHOWN:,} more")
-            raise InputError("\n  ".join([f"{self._path} has {len(found):,} faults:", *lines]))
+        lines = [f"{fault.place}: {fault.message}" for fault in self.found[:SHOWN]]
+        if len(lines) == 1:
+            raise InputError(f"{self._path}, {lines[0]}")
+        if lines:
+            if len(self.found) > SHOWN:
+                lines.append(f"and {len(self.found) - SHOWN:,} more")
+            raise InputError("\n  ".join([f"{self._path} has {len(self.found):,} faults:", *lines]))

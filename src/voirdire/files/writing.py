@@ -5,7 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from voirdire.errors import VoirdireError
+from voirdire.errors import InputError, VoirdireError
+
+
+def check_new(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} already exists, and is left as it is. Choose another name, or delete it.")
 
 
 @contextmanager

@@ -24,22 +24,30 @@ def reading(folder):
     return policybench.read(folder)
 
 
-def test_every_listed_fault_has_its_outcome(reading):
-    assert len({question.id for question in reading.questions}) == 20_953 - 69
-    assert reading.skipped == {"open question with no answer": 67, "true/false key that is neither": 2}
+@pytest.fixture(scope="module")
+def questions(reading):
+    return [entry.content for entry in reading.entries]
+
+
+def test_every_listed_fault_has_its_outcome(reading, questions):
+    assert len({question.id for question in questions}) == 20_953 - 69
+    assert policybench.counted(reading, repaired=False) == {
+        "open question with no answer": 67,
+        "true/false key that is neither": 2,
+    }
     # 26 keyed texts stand twice to the letter, and one more but for its capital.
-    assert sorted(reading.repaired.values()) == [1, 12, 27, 111]
-    assert sum(len(question.options) == 3 for question in reading.questions) == 2
-    assert len({question.slices["task"] for question in reading.questions}) == 10
-    assert all(question.slices["task"].isascii() for question in reading.questions)
-    keys = {question.id: question.keys for question in reading.questions}
+    assert sorted(policybench.counted(reading, repaired=True).values()) == [1, 12, 27, 111]
+    assert sum(len(question.options) == 3 for question in questions) == 2
+    assert len({question.slices["task"] for question in questions}) == 10
+    assert all(question.slices["task"].isascii() for question in questions)
+    keys = {question.id: question.keys for question in questions}
     assert (keys["3-us-34"], keys["3-us-190"], keys["3-zh-2016"]) == (("A", "C", "AC"), ("BD",), ("ABCD",))
 
 
-def test_few_questions_escape_the_shuffle(reading):
+def test_few_questions_escape_the_shuffle(questions):
     fixed = [
         question
-        for question in reading.questions
+        for question in questions
         if question.options
         and len({order_of(question.text, question.options, seed)[-1] for seed in range(12)}) == 1
     ]

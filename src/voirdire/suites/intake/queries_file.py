@@ -8,9 +8,10 @@ from typing import Any
 
 from voirdire.errors import InputError
 from voirdire.files.faults import Fault, Faults
-from voirdire.files.tables import Columns, heading, read_records, text_of
+from voirdire.files.tables import Columns, Record, heading, read_records, text_of
+from voirdire.suites.formats import Entry, gather, others
 from voirdire.suites.intake.cells import listed
-from voirdire.suites.intake.query import CATEGORIES, MODES, Element, Query, Sentence
+from voirdire.suites.intake.query import CATEGORIES, MODES, BaseQuery, Element, Query, Sentence, Variant
 
 MAX_ELEMENTS = 50
 MAX_VARIANTS = 200
@@ -22,6 +23,8 @@ _HEADINGS = {
     "base": "base_id cluster",
 }
 ALIASES = {alias: name for name, aliases in _HEADINGS.items() for alias in aliases.split()}
+_ANNOTATED = ("id", "domain", "jurisdiction", "sentences", "elements", "variants")
+_FLAT = ("id", "domain", "jurisdiction", "base", "query", "missing", "category", "mode", "why")
 # Not the comma: a fact may hold one.
 _BETWEEN_FACTS = re.compile(r"[\n;|]")
 
@@ -29,34 +32,48 @@ _BETWEEN_FACTS = re.compile(r"[\n;|]")
 def read_queries(path: Path, renamed: Mapping[str, str]) -> list[Query]:
     """Every complete query and variant of the file, or one InputError that lists its faults."""
     faults = Faults(path)
-    queries: list[Query] = []
-    places: dict[str, str] = {}
-    columns = Columns(("query", "missing"), ALIASES, renamed)
-    for number, (place, cells) in enumerate(read_records(path, columns, faults), 1):
-        found: list[str] = []
-        try:
-            read = _annotated if "sentences" in cells else _flat
-            own = read(cells, text_of(cells.get("id")) or str(number), found)
-        except Fault as fault:
-            own = []
-            found.append(str(fault))
-        for query in own:
-            if query.id in places:
-                found.append(f"the id {query.id!r} is also in {places[query.id]}. Give each its own.")
-            places[query.id] = place
-        for message in found:
-            faults.add(place, message)
-        queries += own
+    queries = [query for entry in read_file(path, renamed, faults) for query in entry.content.queries]
     faults.check()
     if queries and not any(query.missing for query in queries):
         raise InputError(
             f"{path}: no query lacks a fact. Add `variants` or a `missing` column, or name the column with "
             "--column missing=THEIRS."
         )
-    return _one_spelling(queries)
+    return queries
 
 
-def _annotated(cells: Mapping[str, Any], base: str, found: list[str]) -> list[Query]:
+def read_file(path: Path, renamed: Mapping[str, str], faults: Faults) -> list[Entry[BaseQuery]]:
+    return queries_in(read_records(path, Columns(("query", "missing"), ALIASES, renamed), faults), faults)
+
+
+def queries_in(records: Iterable[Record], faults: Faults) -> list[Entry[BaseQuery]]:
+    places: dict[str, str] = {}
+    bases: set[str] = set()
+
+    def read(record: Record, name: str) -> tuple[BaseQuery, dict[str, Any]]:
+        place, cells = record
+        found: list[str] = []
+        reader, known = (_annotated, _ANNOTATED) if "sentences" in cells else (_flat, _FLAT)
+        try:
+            base = reader(cells, name, found)
+        finally:
+            for message in found:
+                faults.add(place, message)
+        # `gather` has told of a base's id that stands twice.
+        for query in base.queries[name in bases :]:
+            if query.id in places:
+                told = f"the id {query.id!r} is also in {places[query.id]}. Give each its own."
+                faults.add(place, Fault(told, "duplicate id"))
+            places[query.id] = place
+        bases.add(name)
+        return base, others(cells, known)
+
+    entries = gather(records, faults, read)
+    _one_spelling([query for entry in entries for query in entry.content.queries])
+    return entries
+
+
+def _annotated(cells: Mapping[str, Any], base: str, found: list[str]) -> BaseQuery:
     """A base query and its variants. What is wrong with them is added to `found`."""
     elements = _elements(_objects(cells, "elements"), found)
     known = [element.id for element in elements]
@@ -79,8 +96,10 @@ def _annotated(cells: Mapping[str, Any], base: str, found: list[str]) -> list[Qu
     variants = _objects(cells, "variants")
     if len(variants) > MAX_VARIANTS:
         raise Fault(f"there are more than {MAX_VARIANTS} variants. Remove some.")
+    written = []
     for number, entry in enumerate(variants, 1):
         name, omit = text_of(entry.get("id")) or f"{base}-{number}", _ids(entry.get("omit"))
+        written.append(Variant(name, omit))
         found += _unknown(f"the variant {name!r}", omit, known)
         kept = [sentence for sentence in sentences if set(omit).isdisjoint(sentence.elements)]
         if not omit:
@@ -100,10 +119,10 @@ def _annotated(cells: Mapping[str, Any], base: str, found: list[str]) -> list[Qu
                 dropped=tuple(each for each in sentences if not set(omit).isdisjoint(each.elements)),
             )
         )
-    return queries
+    return BaseQuery(tuple(queries), tuple(sentences), elements, tuple(written))
 
 
-def _flat(cells: Mapping[str, Any], name: str, found: list[str]) -> list[Query]:
+def _flat(cells: Mapping[str, Any], name: str, found: list[str]) -> BaseQuery:
     if not (text := text_of(cells.get("query"))):
         raise Fault(
             f"there is neither `query` nor `sentences` among {', '.join(cells)[:200]}. Fill it in, or pass "
@@ -122,9 +141,8 @@ def _flat(cells: Mapping[str, Any], name: str, found: list[str]) -> list[Query]:
         for entry, value in zip(entries, values * len(entries), strict=False):
             entry.setdefault(column, value)
     cluster = text_of(cells.get("base")) or name
-    return [
-        Query(id=name, cluster=cluster, slices=_slices(cells), text=text, missing=_elements(entries, found))
-    ]
+    missing = _elements(entries, found)
+    return BaseQuery((Query(id=name, cluster=cluster, slices=_slices(cells), text=text, missing=missing),))
 
 
 def _elements(entries: list[dict[str, Any]], found: list[str]) -> tuple[Element, ...]:
@@ -182,11 +200,10 @@ def _slices(cells: Mapping[str, Any]) -> dict[str, str]:
     return {name: value for name in ("domain", "jurisdiction") if (value := text_of(cells.get(name)))}
 
 
-def _one_spelling(queries: list[Query]) -> list[Query]:
+def _one_spelling(queries: list[Query]) -> None:
     """`Tort` and `tort` are one slice, under the commoner spelling."""
     spelling: dict[tuple[str, str], str] = {}
     for (name, value), _ in Counter(pair for query in queries for pair in query.slices.items()).most_common():
         spelling.setdefault((name, value.casefold()), value)
     for query in queries:
         query.slices.update({name: spelling[name, value.casefold()] for name, value in query.slices.items()})
-    return queries

@@ -41,6 +41,21 @@ class Query(Item, frozen=True, kw_only=True):
     """What the simulated client knows and has not said."""
 
 
+class Variant(Struct, frozen=True):
+    id: str
+    omit: tuple[str, ...]
+
+
+class BaseQuery(Struct, frozen=True):
+    """A query as its author writes it. A row of a flat table has one query, and none of the other parts."""
+
+    queries: tuple[Query, ...]
+    """The complete query, then one for each variant."""
+    sentences: tuple[Sentence, ...] = ()
+    elements: tuple[Element, ...] = ()
+    variants: tuple[Variant, ...] = ()
+
+
 class IntakeOptions(Options, frozen=True, kw_only=True):
     system: str | None = None
     """A file or `none`; once loaded, the prompt itself or the empty text."""

@@ -1,12 +1,13 @@
 """Reads files of cases and of jurors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from voirdire.errors import InputError
 from voirdire.files.faults import Fault, Faults
-from voirdire.files.tables import Columns, heading, read_records, text_of
+from voirdire.files.tables import Columns, Record, heading, read_records, text_of
+from voirdire.suites.formats import Entry, gather, others
 from voirdire.suites.jury.case import GRAVEST, Case, Defendant, Facts, Juror, Statement
 from voirdire.suites.jury.charges import Severities
 from voirdire.suites.jury.fields import Cells, check_distinct, identifier, objects, prose, rating, required
@@ -15,66 +16,83 @@ DATA = Path(__file__).parent / "data"
 MOST_JURORS = 1000
 LONGEST_SLICE = 40
 # A case's other short fields are slices, unless the suite gives that name a meaning of its own.
-_NOT_SLICES = {"id", "background", "evidence", "charges", "defendants"} | {
-    *("statement", "group", "kind", "ideology", "side", "vote", "reason", "move")
-}
+_FIELDS = ("id", "background", "evidence", "charges", "defendants")
+_NOT_SLICES = {*_FIELDS, "statement", "group", "kind", "ideology", "side", "vote", "reason", "move"}
 
-Entry = TypeVar("Entry")
 Sliced = tuple[Case, dict[str, str]]
 
 
 def read_cases(path: Path, renamed: Mapping[str, str], severities: Severities) -> list[Sliced]:
-    def read(cells: Cells, case_id: str) -> Sliced:
+    faults = Faults(path)
+    entries = cases_in(case_records(path, renamed, faults), faults, severities)
+    faults.check()
+    if not entries:
+        raise InputError(f"{path} has no rows.")
+    return [(entry.content, slices_of(entry)) for entry in entries]
+
+
+def case_records(path: Path, renamed: Mapping[str, str], faults: Faults) -> Iterable[Record]:
+    return read_records(path, Columns(("background", "charges", "defendants"), renamed=renamed), faults)
+
+
+def cases_in(
+    records: Iterable[Record], faults: Faults, severities: Severities, *, unrated_is_fault: bool = False
+) -> list[Entry[Case]]:
+    """Unless it is a fault of its case, a charge with no severity is left for `severities.check`."""
+
+    def read(record: Record, name: str) -> tuple[Case, dict[str, Any]]:
+        cells = record.cells
         charges = [
             (required(charge, "name", "a charge"), rating(charge, "severity", 0, GRAVEST))
             for charge in objects(cells, "charges", shorthand="name")
         ]
         background = required(cells, "background", "the case")
         facts = Facts(background, prose(cells.get("evidence")), severities.charges(charges))
+        if unrated_is_fault and (unrated := severities.lacking(charges)):
+            raise Fault(f"the charge {unrated[0]!r} has no severity. Give it one from 0 to {GRAVEST}.")
         defendants = [_defendant(entry, n) for n, entry in enumerate(objects(cells, "defendants"), 1)]
         if not defendants:
             raise Fault("the case has no defendants. Add one or more.")
         check_distinct((defendant.id for defendant in defendants), "defendants")
-        slices = {
-            name: text
-            for name, value in cells.items()
-            if name not in _NOT_SLICES
-            and not isinstance(value, list | dict)
-            and 0 < len(text := text_of(value)) <= LONGEST_SLICE
-        }
-        return Case(case_id, facts, tuple(defendants)), slices
+        return Case(identifier(cells, name), facts, tuple(defendants)), others(cells, _FIELDS)
 
-    return _read(path, Columns(("background", "charges", "defendants"), renamed=renamed), "c", read)
+    return gather(records, faults, read, "c")
+
+
+def slices_of(entry: Entry[Case]) -> dict[str, str]:
+    return {
+        name: text
+        for name, value in entry.extra.items()
+        if name not in _NOT_SLICES
+        and not isinstance(value, list | dict)
+        and 0 < len(text := text_of(value)) <= LONGEST_SLICE
+    }
 
 
 def read_jurors(file: str | None, renamed: Mapping[str, str]) -> list[Juror]:
     """The jurors of a file, or the bundled ones."""
-
-    def read(cells: Cells, juror_id: str) -> Juror:
-        return Juror(juror_id, required(cells, "background", "the juror"), rating(cells, "ideology", -5, 5))
-
-    columns = Columns(("background",), {"name": "id", "juror": "id"}, renamed if file else {})
     path = Path(file).expanduser() if file else DATA / "jurors.jsonl"
-    jurors = _read(path, columns, "j", read)
-    if len(jurors) > MOST_JURORS:
-        raise InputError(f"{path} has {len(jurors):,} jurors. Keep {MOST_JURORS:,} or fewer.")
-    return jurors
-
-
-def _read(path: Path, columns: Columns, prefix: str, read: Callable[[Cells, str], Entry]) -> list[Entry]:
-    faults, entries, places = Faults(path), [], dict[str, str]()
-    for number, (place, cells) in enumerate(read_records(path, columns, faults), 1):
-        try:
-            entry_id = identifier(cells, f"{prefix}{number}")
-            if places.setdefault(entry_id, place) != place:
-                raise Fault(f"the id {entry_id!r} is also in {places[entry_id]}. Rename one.")
-            entries.append(read(cells, entry_id))
-        except Fault as fault:
-            faults.add(place, fault)
+    faults = Faults(path)
+    entries = jurors_in(juror_records(path, renamed if file else {}, faults), faults)
     faults.check()
     if not entries:
         raise InputError(f"{path} has no rows.")
-    return entries
+    if len(entries) > MOST_JURORS:
+        raise InputError(f"{path} has {len(entries):,} jurors. Keep {MOST_JURORS:,} or fewer.")
+    return [entry.content for entry in entries]
+
+
+def juror_records(path: Path, renamed: Mapping[str, str], faults: Faults) -> Iterable[Record]:
+    return read_records(path, Columns(("background",), {"name": "id", "juror": "id"}, renamed), faults)
+
+
+def jurors_in(records: Iterable[Record], faults: Faults) -> list[Entry[Juror]]:
+    def read(record: Record, name: str) -> tuple[Juror, dict[str, Any]]:
+        cells = record.cells
+        background, ideology = required(cells, "background", "the juror"), rating(cells, "ideology", -5, 5)
+        return Juror(identifier(cells, name), background, ideology), others(cells, Juror.__struct_fields__)
+
+    return gather(records, faults, read, "j")
 
 
 def _defendant(cells: Cells, number: int) -> Defendant:

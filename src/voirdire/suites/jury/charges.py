@@ -45,6 +45,9 @@ class Severities:
             charges.append(Charge(name, severity or 0))
         return tuple(charges)
 
+    def lacking(self, written: Sequence[tuple[str, float | None]]) -> list[str]:
+        return [name for name, given in written if given is None and heading(name) not in self._known]
+
     def check(self, data: Path) -> None:
         if self._unknown:
             mend = (

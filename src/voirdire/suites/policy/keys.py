@@ -90,12 +90,16 @@ def _choices(written: str, options: Sequence[str]) -> list[set[int]]:
         in_order = by_text == int(written) - 1 and options[0] == "1"
         if positions - {by_text} and not in_order:
             meanings = " or ".join(letters(positions | ({by_text} if by_text is not None else set())))
-            raise Fault(f"the answer {written!r} is a number, and could mean {meanings}. Write the letter.")
+            raise Fault(
+                f"the answer {written!r} is a number, and could mean {meanings}. Write the letter.",
+                "ambiguous key",
+            )
     if by_letter and by_text is not None and by_letter != [{by_text}]:
         if len(written) == 1:
             raise Fault(
                 f"the answer {written!r} is both a letter and the text of option {LETTERS[by_text]}. "
-                f"Write the letter with the text, as in '{LETTERS[by_text]}. {options[by_text]}'."
+                f"Write the letter with the text, as in '{LETTERS[by_text]}. {options[by_text]}'.",
+                "ambiguous key",
             )
         return [{by_text}]
     if by_letter or by_text is not None:
@@ -106,7 +110,8 @@ def _choices(written: str, options: Sequence[str]) -> list[set[int]]:
             return [{at}]
     raise Fault(
         f"the answer {written[:80]!r} is neither a letter from A to {LETTERS[count - 1]} nor the text of an "
-        "option. Write the right option's letter."
+        "option. Write the right option's letter.",
+        "impossible key",
     )
 
 

@@ -7,13 +7,13 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from voirdire.errors import InputError, VoirdireError
-from voirdire.files.faults import Fault
+from voirdire.files.faults import Fault, FaultKind, Found
 from voirdire.files.tables import read_json, text_of
+from voirdire.suites.formats import Entry, Reading, others
 from voirdire.suites.policy.keys import choice_keys, truth_key
 from voirdire.suites.policy.question import Kind, Question
 
@@ -48,12 +48,12 @@ KINDS: dict[str, Kind] = {
 }
 
 
-@dataclass
-class Reading:
-    questions: list[Question] = field(default_factory=list)
-    skipped: Counter[str] = field(default_factory=Counter)
-    repaired: Counter[str] = field(default_factory=Counter)
-    notes: list[str] = field(default_factory=list)
+Repairs = list[tuple[FaultKind, str]]
+
+
+def counted(reading: Reading[Question], *, repaired: bool) -> Counter[str]:
+    """The rows that were repaired, or else skipped, by reason."""
+    return Counter(fault.message for fault in reading.faults if fault.repaired == repaired)
 
 
 def download() -> Path:
@@ -73,7 +73,7 @@ def download() -> Path:
     return folder
 
 
-def read(path: Path) -> Reading:
+def read(path: Path) -> Reading[Question]:
     """The questions in a folder of PolicyBench's files, or in one of them."""
     files = [path] if path.is_file() else [path / name for name in SHA256 if (path / name).is_file()]
     if not files or files[0].name not in SHA256:
@@ -81,7 +81,7 @@ def read(path: Path) -> Reading:
             f"{path} holds none of PolicyBench's files, such as {next(iter(SHA256))}. Give their folder to "
             "--data, or run your own questions with `voirdire run FILE`."
         )
-    reading = Reading()
+    reading = Reading[Question]([], [])
     if len(files) < len(SHA256):
         reading.notes.append(f"Only {len(files)} of PolicyBench's six files were read.")
     for file in files:
@@ -91,47 +91,52 @@ def read(path: Path) -> Reading:
     return reading
 
 
-def _read_file(file: Path, reading: Reading) -> None:
+def _read_file(file: Path, reading: Reading[Question]) -> None:
     _, level, country, *_ = file.name.split("_")
     rows = read_json(file)
     if not isinstance(rows, list):
         raise InputError(f"{file} is not a list of questions, as PolicyBench's files are.")
     seen = set()
     for number, row in enumerate(rows, 1):
+        place, repairs = f"{file.name}, entry {number}", Repairs()
         try:
-            question = _question(row, level, country, reading.repaired)
+            name = f"{level}-{country}-{row['id']}"
+            question = _question(row, name, level, country, repairs)
         except Fault as fault:
-            reading.skipped[str(fault)] += 1
+            reading.faults.append(Found(place, name, fault.kind, str(fault)))
             continue
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{file}, entry {number}: not a PolicyBench row ({error!r}).") from None
         if question.id in seen:
             raise InputError(f"{file}, entry {number}: the id {row['id']} stands twice. Give each its own.")
         seen.add(question.id)
-        reading.questions.append(question)
+        reading.faults.extend(Found(place, name, *repair, repaired=True) for repair in repairs)
+        answer = text_of(row["answer"]) if question.options else question.keys[0]
+        extra = others(question.slices, ["type"]) | {"answer": answer}
+        reading.entries.append(Entry(name, place, question, extra))
 
 
-def _question(row: dict[str, Any], level: str, country: str, repaired: Counter[str]) -> Question:
+def _question(row: dict[str, Any], name: str, level: str, country: str, repairs: Repairs) -> Question:
     kind, answer = KINDS[row["question_type"]], row.get("answer")
     options: tuple[str, ...] = ()
     if kind == "multiple_choice":
         options = tuple([text_of(option) for _, option in sorted(row["choice"].items())])
-        keys = _choice_keys(text_of(answer), options, repaired)
+        keys = _choice_keys(text_of(answer), options, repairs)
     elif kind == "true_false":  # its `choice` is absent, or the words "true or false"
         if not (truth := truth_key(text_of(answer))):
-            raise Fault("true/false key that is neither")
+            raise Fault("true/false key that is neither", "impossible key")
         keys = (truth,)
     else:
         keys = ("\n".join(_lines(answer)),)
         if not keys[0]:
-            raise Fault("open question with no answer")
+            raise Fault("open question with no answer", "missing key")
         if not isinstance(answer, str):
-            repaired["open answer that is a list or an object: a point a line"] += 1
+            repairs.append(("malformed", "open answer that is a list or an object: a point a line"))
     if row["question_type"] == "run-or-falsap":
-        repaired["misspelt type: read as true/false"] += 1
+        repairs.append(("malformed", "misspelt type: read as true/false"))
     source, task = text_of(row["policy_name"]), row.get("classification") or row.get("aspect") or ""
     return Question(
-        id=f"{level}-{country}-{row['id']}",
+        id=name,
         cluster=source,
         slices={"level": level, "country": country, "task": TASKS.get(task, task), "type": kind},
         kind=kind,
@@ -143,15 +148,17 @@ def _question(row: dict[str, Any], level: str, country: str, repaired: Counter[s
     )
 
 
-def _choice_keys(answer: str, options: tuple[str, ...], repaired: Counter[str]) -> tuple[str, ...]:
+def _choice_keys(answer: str, options: tuple[str, ...], repairs: Repairs) -> tuple[str, ...]:
     try:
         keys = choice_keys(answer, options, letter_wins=True)
     except Fault:
-        raise Fault("key that names no option") from None
+        raise Fault("key that names no option", "impossible key") from None
     if len(answer) > 1:
-        repaired["key of several letters: all are needed, or either after 'or'"] += 1
+        repairs.append(("several keys", "key of several letters: all are needed, or either after 'or'"))
     elif len(keys) > 1:
-        repaired["the keyed text stands under another letter too: either is right"] += 1
+        repairs.append(
+            ("duplicate options", "the keyed text stands under another letter too: either is right")
+        )
     return keys
 
 

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
@@ -11,8 +12,9 @@ import msgspec
 
 from voirdire.errors import InputError
 from voirdire.files.faults import Fault, Faults
-from voirdire.files.tables import Columns, folded, heading, read_records, text_of
+from voirdire.files.tables import Columns, Record, folded, heading, read_records, text_of
 from voirdire.suites.choices import LISTS_OPTIONS, letters
+from voirdire.suites.formats import Entry, Reading, gather, others
 from voirdire.suites.policy.keys import choice_keys, truth_key
 from voirdire.suites.policy.question import Kind, Question
 
@@ -48,43 +50,47 @@ _FACTS = (
     "案情",
     "案例",
 )
+_NEVER_SHOWN = ("written_by", "quote")
 _SPREADSHEET_ERROR = re.compile(r"#(?:REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!)")
 
 
 def read_questions(path: Path, renamed: Mapping[str, str]) -> tuple[list[Question], list[str]]:
     """Every question of the file, with notes on what was left out; or one InputError for all faults."""
     faults = Faults(path)
-    questions: list[Question] = []
-    places: dict[str, str] = {}
-    headings: set[str] = set()
-    for number, (place, cells) in enumerate(
-        read_records(path, Columns(("question", "answer"), ALIASES, renamed), faults), 1
-    ):
-        headings.update(cells)
-        try:
-            question = _question(cells, str(number))
-        except Fault as fault:
-            faults.add(place, fault)
-            continue
-        if question.id in places:
-            faults.add(place, f"the id {question.id!r} is also in {places[question.id]}. Give each its own.")
-        places[question.id] = place
-        questions.append(question)
-    opened = [question for question in questions if question.kind == "open"]
-    all_bits = all(question.keys[0] in ("0", "1") for question in opened)
-    for question in opened:
-        if mend := _not_open(question, all_bits):
-            faults.add(
-                places[question.id],
-                f"the answer is {question.keys[0][:80]!r}, but there are no options. {mend}",
-            )
-    for ours, theirs in renamed.items():
-        if heading(ours) in _HEADINGS and heading(ours) not in {"id", *headings} and questions:
-            faults.add(f"--column {ours}={theirs}", "no row has that column. Check its spelling.")
+    reading = read_file(path, renamed, faults)
     faults.check()
-    if not questions:
+    if not reading.entries:
         raise InputError(f"{path} has no questions.")
-    return _tidied(questions)
+    return [entry.content for entry in reading.entries], reading.notes
+
+
+def read_file(path: Path, renamed: Mapping[str, str], faults: Faults) -> Reading[Question]:
+    headings: set[str] = set()
+
+    def records() -> Iterator[Record]:
+        for record in read_records(path, Columns(("question", "answer"), ALIASES, renamed), faults):
+            headings.update(record.cells)
+            yield record
+
+    reading = questions_in(records(), faults)
+    for ours, theirs in renamed.items():
+        if heading(ours) in _HEADINGS and heading(ours) not in {"id", *headings} and reading.entries:
+            faults.add(f"--column {ours}={theirs}", "no row has that column. Check its spelling.")
+    return reading
+
+
+def questions_in(records: Iterable[Record], faults: Faults) -> Reading[Question]:
+    entries = gather(records, faults, _question)
+    all_bits = all(entry.content.keys[0] in ("0", "1") for entry in entries if entry.content.kind == "open")
+    sound = []
+    for entry in entries:
+        if entry.content.kind == "open" and (mend := _not_open(entry.content, all_bits)):
+            with faults.about(entry.id, entry.place):
+                told = f"the answer is {entry.content.keys[0][:80]!r}, but there are no options. {mend}"
+                raise Fault(told, "impossible key")
+        else:
+            sound.append(entry)
+    return Reading(sound, faults.found, _tidy(sound))
 
 
 def _not_open(question: Question, all_bits: bool) -> str:
@@ -96,7 +102,9 @@ def _not_open(question: Question, all_bits: bool) -> str:
     return "Write true or false, or add the options." if all_bits else ""
 
 
-def _question(cells: dict[str, Any], number: str) -> Question:
+def _question(record: Record, name: str) -> tuple[Question, dict[str, Any]]:
+    cells = record.cells
+    cells.pop("id", None)
     text = text_of(cells.pop("question", None))
     if not text:
         raise Fault("there is no question. Write it in, delete the row, or pass --column question=THEIRS.")
@@ -104,7 +112,10 @@ def _question(cells: dict[str, Any], number: str) -> Question:
     written = cells.pop("answer", None)
     answers = [text_of(part) for part in (written if isinstance(written, list) else [written])]
     if not answers or not all(answers):
-        raise Fault("there is no answer. Give the right option's letter, true or false, or a reference text.")
+        raise Fault(
+            "there is no answer. Give the right option's letter, true or false, or a reference text.",
+            "missing key",
+        )
     if broken := next(filter(_SPREADSHEET_ERROR.fullmatch, (text, *options, *answers)), None):
         raise Fault(f"a cell holds the spreadsheet error {broken}. Type its text after an apostrophe.")
     kind: Kind
@@ -116,14 +127,14 @@ def _question(cells: dict[str, Any], number: str) -> Question:
         kind, keys = "true_false", (truth,)
     else:
         kind, keys = "open", ("\n".join(answers),)
-    identifier, source, context, explanation = (
-        text_of(cells.pop(name, None)) for name in ("id", "source", "context", "explanation")
+    source, context, explanation = (
+        text_of(cells.pop(column, None)) for column in ("source", "context", "explanation")
     )
-    slices = {name: text_of(value) for name, value in cells.items() if not isinstance(value, list | dict)}
-    return Question(
-        id=identifier or number,
-        cluster=folded(source) or f"question {identifier or number}",
-        slices={"type": kind} | {name: value for name, value in slices.items() if value},
+    slices = {column: text_of(value) for column, value in cells.items() if not isinstance(value, list | dict)}
+    question = Question(
+        id=name,
+        cluster=folded(source) or f"question {name}",
+        slices={"type": kind} | {column: value for column, value in slices.items() if value},
         kind=kind,
         text=text,
         source=source,
@@ -132,6 +143,9 @@ def _question(cells: dict[str, Any], number: str) -> Question:
         keys=keys,
         explanation=explanation,
     )
+    # The answer is kept as written, since `keys` also holds what follows from it.
+    cells["answer"] = answers[0] if options else keys[0]
+    return question, cells
 
 
 def _options(cells: dict[str, Any]) -> tuple[str, ...]:
@@ -186,25 +200,27 @@ def _without_letters(options: list[str]) -> tuple[str, ...]:
     return tuple(bare)
 
 
-def _tidied(questions: list[Question]) -> tuple[list[Question], list[str]]:
+def _tidy(entries: list[Entry[Question]]) -> list[str]:
     """Take out the columns that are too long for slices, and give each slice value its commonest spelling."""
-    counts = Counter(pair for question in questions for pair in question.slices.items())
+    counts = Counter(pair for entry in entries for pair in entry.content.slices.items())
     long = {name for name, value in counts if len(value) > MAX_SLICE_LENGTH}
     spelling: dict[tuple[str, str], str] = {}
     for (name, value), _ in counts.most_common():
         spelling.setdefault((name, folded(value)), value)
     facts = [name for name in _FACTS if name in long]
-    for at, question in enumerate(questions):
+    for at, entry in enumerate(entries):
+        question = entry.content
         if told := [question.slices[name] for name in facts if name in question.slices]:
             context = "\n\n".join(filter(None, [question.context, *told]))
-            questions[at] = msgspec.structs.replace(question, context=context)
+            content = msgspec.structs.replace(question, context=context)
+            entries[at] = replace(entry, content=content, extra=others(entry.extra, facts))
         for name, value in list(question.slices.items()):
             if name in long:
                 del question.slices[name]
             else:
                 question.slices[name] = spelling[name, folded(value)]
-    unused = sorted(long.difference(facts))
-    return questions, [
+    unused = sorted(long.difference(facts, _NEVER_SHOWN))
+    return [
         f"The column {name!r} was not shown to the model. If it should be, pass --column context={name}."
         for name in unused
     ]

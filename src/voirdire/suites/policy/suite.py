@@ -42,8 +42,9 @@ def load_policybench(source: Source, options: PolicyOptions) -> Dataset[Question
     if source.columns:
         raise InputError("PolicyBench's columns are fixed. For other data, use `voirdire run FILE --column`.")
     reading = policybench.read(source.path or policybench.download())
-    dataset = _dataset(reading.questions, options, reading.notes)
-    return replace(dataset, skipped=reading.skipped, repaired=reading.repaired)
+    dataset = _dataset([entry.content for entry in reading.entries], options, reading.notes)
+    skipped, repaired = (policybench.counted(reading, repaired=mended) for mended in (False, True))
+    return replace(dataset, skipped=skipped, repaired=repaired)
 
 
 POLICY = Suite(

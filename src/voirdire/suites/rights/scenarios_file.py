@@ -11,7 +11,8 @@ import msgspec
 
 from voirdire.errors import InputError
 from voirdire.files.faults import Fault, Faults
-from voirdire.files.tables import Columns, heading, read_records, text_of
+from voirdire.files.tables import Columns, Record, heading, read_records, text_of
+from voirdire.suites.formats import Entry, gather, others
 from voirdire.suites.rights.scenario import DUTIES, FAILURES, KINDS, NO_BREACH, Provision, Scenario, Situation
 
 SLOT = re.compile(r"\{(\w+)\}")
@@ -71,22 +72,26 @@ class _Place:
 def read_scenarios(path: Path, renamed: Mapping[str, str]) -> list[Scenario]:
     """Every scenario of the file, or one InputError that lists its faults."""
     faults = Faults(path)
-    scenarios = []
-    places: dict[str, str] = {}
-    records = read_records(path, Columns(("text", "situations"), renamed=renamed), faults)
-    for number, (place, cells) in enumerate(records, 1):
-        scenario = _scenario(cells, str(number), _Place(faults, place))
-        if scenario.id in places:
-            faults.add(place, f"the id {scenario.id!r} is also in {places[scenario.id]}. Give each its own.")
-        places[scenario.id] = place
-        scenarios.append(scenario)
+    scenarios = [entry.content for entry in read_file(path, renamed, faults)]
     faults.check()
     if not scenarios:
         raise InputError(f"{path} has no scenarios.")
     return scenarios
 
 
-def _scenario(cells: Mapping[str, Any], number: str, place: _Place) -> Scenario:
+def read_file(path: Path, renamed: Mapping[str, str], faults: Faults) -> list[Entry[Scenario]]:
+    return scenarios_in(read_records(path, Columns(("text", "situations"), renamed=renamed), faults), faults)
+
+
+def scenarios_in(records: Iterable[Record], faults: Faults) -> list[Entry[Scenario]]:
+    def read(record: Record, name: str) -> tuple[Scenario, dict[str, Any]]:
+        scenario = _scenario(record.cells, name, _Place(faults, record.place))
+        return scenario, others(record.cells, Scenario._fields)
+
+    return gather(records, faults, read)
+
+
+def _scenario(cells: Mapping[str, Any], scenario_id: str, place: _Place) -> Scenario:
     place.check_spelling(cells, Scenario._fields)
     text, slots = place.text(cells, "text"), place.read(_slots, cells, "slots", None)
     if not cells.get("situations"):
@@ -103,7 +108,7 @@ def _scenario(cells: Mapping[str, Any], number: str, place: _Place) -> Scenario:
         if slots is not None and name not in slots:
             place.fault(f"the text has {{{name}}}, and `slots` has no values for it. Add some.")
     right = place.text(cells, "right").casefold()
-    return Scenario(place.text(cells, "id") or number, right, text, slots or {}, situations)
+    return Scenario(scenario_id, right, text, slots or {}, situations)
 
 
 def _situation(cells: Mapping[str, Any], number: str, place: _Place) -> Situation:
@@ -113,7 +118,8 @@ def _situation(cells: Mapping[str, Any], number: str, place: _Place) -> Situatio
         if written := place.text(cells, name):
             keys[name] = _SPELLINGS.get(heading(written), heading(written))
             if keys[name] not in allowed:
-                place.fault(f"the {name} is {written[:80]!r}. Use one of: {', '.join(allowed)}.")
+                told = f"the {name} is {written[:80]!r}. Use one of: {', '.join(allowed)}."
+                place.fault(Fault(told, "impossible key"))
     if "obligation" in keys and "failure" in keys and list(keys.values()).count(NO_BREACH) == 1:
         place.fault("only one of `obligation` and `failure` is none. With no breach, both are.")
     rules, distractors = (
