@@ -52,7 +52,7 @@ async def agrade(
             entry = ledger.RunEntry(run.id, run.plan.id, manifest, run.span, ledger.new_attempt(store), False)
             entries.append(entry)
             sitting = Sitting(store, run.plan.suite, run.plan.manifest, entry, None, judges, policy, wrap)
-            work.append((sitting, run.plan.items.items()))
+            work.append((sitting, run.items))
         async with progress_bars([sitting.progress for sitting, _ in work], progress):
             await sit_all(work)
     with Store(path_of(study)) as store:

@@ -1,8 +1,11 @@
 """`run`: examine models on a suite."""
 
+import math
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from typing import Any
+
+from msgspec import structs
 
 from voirdire.api.arguments import Names, check_types, names_of, path_of
 from voirdire.api.reading import just_made, result_of
@@ -19,6 +22,7 @@ from voirdire.study.engine import Sitting, sit_all
 from voirdire.study.manifests import Run
 from voirdire.study.panel import appoint, check_judges
 from voirdire.study.planning import make_plan
+from voirdire.study.precision import sit_until_precise
 from voirdire.study.selection import slices_of
 from voirdire.study.store import Store
 from voirdire.suites.suite import Source
@@ -35,6 +39,7 @@ async def arun(
     out: AnyPath = "study",
     where: Mapping[str, object] | None = None,
     limit: int | None = None,
+    precision: float | None = None,
     seed: int = 0,
     repeats: int = 1,
     params: Mapping[str, Any] | None = None,
@@ -57,6 +62,9 @@ async def arun(
     check_types(where=(where, Mapping | None), params=(params, Mapping | None))
     if limit is not None and limit < 1:
         raise InputError(f"--limit must be 1 or more, not {limit}.")
+    check_types(precision=(precision, float | int | None))
+    if precision is not None and not 0 < precision < math.inf:
+        raise InputError(f"--precision must be above 0, such as 0.02 for ±2 points, not {precision}.")
     if not 1 <= repeats <= MOST_REPEATS:
         raise InputError(f"--repeats must be from 1 to {MOST_REPEATS:,}, not {repeats}.")
     policy, columns = ledger.reuse_of(fresh, reuse), columns or {}
@@ -84,6 +92,8 @@ async def arun(
                 )
             )
         examined, plan, items = make_plan(str(suite), source, options, slices, limit, seed, providers)
+        if precision:
+            plan = structs.replace(plan, precision=float(precision))
         judges = await appoint(
             stack, names_of(judge) or names_of(examined.default_judge), concurrency, columns
         )
@@ -97,7 +107,10 @@ async def arun(
             for entry, provider in zip(entries, providers, strict=True)
         ]
         async with progress_bars([sitting.progress for sitting in sittings], progress):
-            await sit_all((sitting, enumerate(items)) for sitting in sittings)
+            if precision:
+                await sit_until_precise(store, sittings, items, precision)
+            else:
+                await sit_all((sitting, enumerate(items)) for sitting in sittings)
     del items
     with Store(path_of(out)) as store:
         every = saved.all_runs(store)

@@ -29,6 +29,9 @@ def run(
     limit: Annotated[
         int | None, Option(metavar="N", help="A seeded, stratified sample of this size.")
     ] = None,
+    precision: Annotated[
+        float | None, Option(metavar="X", help="Stop once the headline score is known to ±X, such as 0.02.")
+    ] = None,
     seed: Annotated[int, Option(metavar="N", help="Seeds the sample and the order of options.")] = 0,
     repeats: Annotated[int, Option(metavar="N", help="Ask each item this often.")] = 1,
     param: Annotated[list[str] | None, Option(metavar="K=V", help="Passed to the model. Repeatable.")] = None,
@@ -87,6 +90,7 @@ def run(
             out=out,
             where=shared.slices(where),
             limit=limit,
+            precision=precision,
             seed=seed,
             repeats=repeats,
             params=shared.parameters(param),

@@ -35,8 +35,10 @@ def _protocol(manifest: Mapping[str, Any]) -> Facts:
     facts = {
         "Suite": f"{manifest['kind']}, version {manifest['version']}",
         "Digest of the data": manifest["data"],
-        "Items": f"{manifest['items']:,}",
-        "Sample": f"--limit {manifest['limit']}" if manifest["limit"] else "",
+        "Items": f"{manifest.get('enough', manifest['items']):,}",
+        "Sample": " ".join(
+            f"--{flag} {manifest[flag]}" for flag in ("limit", "precision") if manifest.get(flag)
+        ),
         "Only": "; ".join(f"{name} = {' or '.join(values)}" for name, values in manifest["where"].items()),
         "Left out as trained on": f"{manifest['trained_on']:,}" if manifest["trained_on"] else "",
         "Seed": str(manifest["seed"]),

@@ -52,7 +52,7 @@ class Sitting:
         self._suite = suite
         self._plan = plan
         self._options = msgspec.convert(plan.options, suite.options_type)
-        self._run = run
+        self.run = run
         self._provider = provider
         self._seats = [
             seat(store, run, judge, rank, reuse) for rank, judge in enumerate(judges or [Appointed()])
@@ -67,26 +67,31 @@ class Sitting:
         self._active = 0
         self._vacancy = asyncio.Event()
         self._recorded_at = monotonic()
-        self.progress = Progress(manifest.model, plan.items * manifest.repeats, account)
+        self.progress = Progress(manifest.model, (manifest.enough or plan.items) * manifest.repeats, account)
+        self.stopped = False
 
-    async def sit(self, items: Iterable[tuple[int, Item]]) -> None:
-        """Examine the items, each given with its position in the plan, until the model is unavailable."""
+    async def sit(self, items: Iterable[tuple[int, Item]], *, last: bool = True) -> None:
+        """Examine the items, each given with its position in the plan, until the model is unavailable.
+
+        Unless they are the `last`, the run stays open for more.
+        """
         ended = False
         try:
             async with asyncio.TaskGroup() as group:
                 for position, item in items:
                     self._store.queue(
                         "INSERT OR IGNORE INTO items VALUES (?, ?, ?)",
-                        (self._run.plan_id, position, _encode(item)),
+                        (self.run.plan_id, position, _encode(item)),
                     )
-                    for repeat in range(self._run.manifest.repeats):
+                    for repeat in range(self.run.manifest.repeats):
                         while self._active >= self._capacity():
                             self._vacancy.clear()
                             await self._vacancy.wait()
                         self._active += 1
                         group.create_task(self._examine(position, item, repeat))
-            ended = True
+            ended = last
         except* Unavailable as stopped:
+            self.stopped = True
             for place in self._seats:
                 place.sheet.manifest.stopped = str(stopped.exceptions[0])
         finally:
@@ -100,7 +105,7 @@ class Sitting:
 
     async def _examine(self, position: int, item: Item, repeat: int) -> None:
         model = Watched(self._wrap(ItemModel(self._model, item.id, repeat)), item.id)
-        keeps_order = self._run.manifest.identity.keeps_order
+        keeps_order = self.run.manifest.identity.keeps_order
         failed = False
         for place in self._seats:
             judge = place.judge_for(item.id, repeat)
@@ -131,9 +136,7 @@ class Sitting:
             row.prompt = row.reply = ""
         key = blake2b(prompts, digest_size=8).digest()
         queue = self._store.queue
-        queue(
-            "INSERT OR IGNORE INTO prompts VALUES (?, ?, ?, ?)", (self._run.plan_id, position, key, prompts)
-        )
+        queue("INSERT OR IGNORE INTO prompts VALUES (?, ?, ?, ?)", (self.run.plan_id, position, key, prompts))
         queue(
             "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?)",
             (place.sheet.id, position, repeat, key, _encode(rows), replies),
@@ -148,16 +151,16 @@ class Sitting:
                 self._store, place.sheet, finished=ended and place.sheet.id not in self._ungraded
             )
         if self._provider and ended:
-            ledger.end_run(self._store, self._run, passing_failures=bool(self._model.passing_failures))
+            ledger.end_run(self._store, self.run, passing_failures=bool(self._model.passing_failures))
         self._store.flush()
 
 
-async def sit_all(work: Iterable[tuple[Sitting, Iterable[tuple[int, Item]]]]) -> None:
+async def sit_all(work: Iterable[tuple[Sitting, Iterable[tuple[int, Item]]]], *, last: bool = True) -> None:
     """Hold the sittings side by side. The first error ends them all."""
     try:
         async with asyncio.TaskGroup() as group:
             for sitting, items in work:
-                group.create_task(sitting.sit(items))
+                group.create_task(sitting.sit(items, last=last))
     except BaseExceptionGroup as errors:
         first: BaseException = errors
         while isinstance(first, BaseExceptionGroup):

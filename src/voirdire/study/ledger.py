@@ -143,6 +143,12 @@ def update_sheet(store: Store, sheet: SheetEntry, *, finished: bool) -> None:
     )
 
 
+def stop_at(store: Store, run: RunEntry, items: int) -> None:
+    """Record that the run is whole with the plan's first `items`."""
+    manifest = msgspec.structs.replace(run.manifest, enough=items)
+    store.queue("UPDATE runs SET manifest = ? WHERE id = ?", (_json(manifest), run.id))
+
+
 def end_run(store: Store, run: RunEntry, *, passing_failures: bool) -> None:
     state = "failures" if passing_failures else "finished"
     store.queue("UPDATE runs SET state = ? WHERE id = ?", (state, run.id))

@@ -1,4 +1,5 @@
 """What a study records about its runs. These are stored forms: a new field needs a default.
+In a plan or a run that default is UNSET, which is not encoded, so that their digests stay as they were.
 
 A *plan* is the items and the protocol. A *run* is one model on a plan. A *sheet* is a run's rows under one
 judge, or none. An *attempt* is one command's work on a run; every reply is stamped with its attempt.
@@ -6,7 +7,7 @@ judge, or none. An *attempt* is one command's work on a run; every reply is stam
 
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from voirdire.models.protocol import Identity
 
@@ -30,6 +31,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     repaired: dict[str, int]
     notes: list[str]
     prompts: dict[str, str]
+    precision: float | UnsetType = UNSET
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -40,6 +42,8 @@ class Run(Struct, frozen=True, kw_only=True):
     repeats: int
     wrappers: list[str] = []
     """What stands around the model that `identity` describes, outermost first."""
+    enough: int | UnsetType = UNSET
+    """How many of the plan's items it took to reach the plan's precision."""
 
 
 class Account(Struct, kw_only=True):

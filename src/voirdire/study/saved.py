@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -24,6 +25,8 @@ _UNSCORED = """
 SELECT 1 FROM results WHERE sheet = ?
 AND (instr(rows, CAST('"status":"failed"' AS BLOB))
     OR instr(rows, CAST('"status":"ungraded"' AS BLOB))) LIMIT 1"""
+_ROWS = """
+SELECT position, repeat, rows FROM results WHERE sheet = ? AND position < ? ORDER BY position, repeat"""
 _WITH_TEXTS = """
 SELECT results.position, repeat, rows, prompts.prompts, replies FROM results
 JOIN prompts ON (plan, prompts.position, digest) = (?, results.position, results.prompts)
@@ -80,11 +83,11 @@ class SavedSheet:
     def complete(self) -> bool:
         return not self.pending and not self.plan.store.db.execute(_UNSCORED, (self.id,)).fetchall()
 
-    def results(self) -> Results[Any, Any]:
+    def results(self, before: int | None = None) -> Results[Any, Any]:
+        """Of all items, or of those before a position."""
         plan, scored, codes = self.plan, [], []
         items, item_codes, decode = plan.items, plan.codes, plan.rows_decoder.decode
-        query = "SELECT position, repeat, rows FROM results WHERE sheet = ? ORDER BY position, repeat"
-        for position, repeat, rows in plan.store.db.execute(query, (self.id,)):
+        for position, repeat, rows in plan.store.db.execute(_ROWS, (self.id, before or plan.manifest.items)):
             for row in decode(rows):
                 scored.append(Scored(items[position], repeat, row))
                 codes.append(item_codes[position])
@@ -133,11 +136,22 @@ class SavedRun:
             "seed": plan.seed,
             "where": where or None,
             "limit": plan.limit,
+            "precision": plan.precision or None,
             "trained_on": plan.trained_on or None,
             "wrappers": ",".join(w for w in self.manifest.wrappers if ":" in w) or None,
             "repeats": self.manifest.repeats,
             **self.manifest.identity.parameters,
         }
+
+    @property
+    def size(self) -> int:
+        """How many of the plan's items are this run's."""
+        return self.manifest.enough or self.plan.manifest.items
+
+    @property
+    def items(self) -> Iterator[tuple[int, Item]]:
+        """Those of its own that have gone out, each with its position."""
+        return islice(self.plan.items.items(), self.size)
 
     @property
     def latest(self) -> list[SavedSheet]:
@@ -151,7 +165,7 @@ class SavedRun:
 
     @property
     def is_empty(self) -> bool:
-        return self.sheets[0].pending == self.plan.manifest.items * self.manifest.repeats
+        return self.sheets[0].pending == self.size * self.manifest.repeats
 
 
 def all_runs(store: Store, attempts: Collection[int] | None = None) -> list[SavedRun]:
@@ -174,7 +188,7 @@ def all_runs(store: Store, attempts: Collection[int] | None = None) -> list[Save
     query = "SELECT id, plan, manifest, since, until FROM runs ORDER BY until DESC"
     for id_, plan_id, manifest, since, until in db.execute(query).fetchall():
         run, plan = decode(manifest, type=Run), plans[plan_id]
-        size = plan.manifest.items * run.repeats
+        size = (run.enough or plan.manifest.items) * run.repeats
         sheets = [SavedSheet(plan, at, sheet, attempt, size - n) for at, sheet, attempt, n in found[id_]]
         if sheets:
             kept = _current_sheets(sheets)
@@ -239,11 +253,10 @@ def brief(setting: object) -> str:
 
 def _replaces(newer: SavedRun, older: SavedRun) -> bool:
     """Whether `newer` is the same examination, at least as large, and no less complete."""
-    size, old_size = newer.plan.manifest.items, older.plan.manifest.items
     return (
         newer.manifest.identity == older.manifest.identity
-        and set(differences(newer, older)) <= {"limit", "repeats"}
-        and size >= old_size
+        and set(differences(newer, older)) <= {"limit", "precision", "repeats"}
+        and newer.size >= older.size
         and newer.manifest.repeats >= older.manifest.repeats
         and (newer.complete or (not older.complete and newer.sheets[0].pending <= older.sheets[0].pending))
     )

@@ -7,13 +7,12 @@ from typing import Any, get_args
 import msgspec
 
 from voirdire.grading.outcomes import Status
-from voirdire.stats.intervals import ratio
 from voirdire.stats.paired import holm
 from voirdire.study.comparing import SampleKey, compare
 from voirdire.study.findings import Findings, JudgeSummary, RunSummary, Score, Spent
 from voirdire.study.manifests import Account
 from voirdire.study.saved import SavedRun, SavedSheet
-from voirdire.suites.metrics import Figure, Results, Sample
+from voirdire.suites.metrics import Figure, Results, Sample, estimate_of
 
 
 def findings_of(runs: Sequence[SavedRun]) -> Findings:
@@ -75,7 +74,7 @@ def _score(run: SavedRun, *, keep_samples: bool) -> tuple[RunSummary, list[Score
     summary = RunSummary(
         suite=plan.suite,
         model=run.name,
-        items=plan.items,
+        items=run.size,
         skipped=sum(plan.skipped.values()),
         status=status,
         pending=max(sheet.pending for sheet in run.latest),
@@ -89,11 +88,7 @@ def _score(run: SavedRun, *, keep_samples: bool) -> tuple[RunSummary, list[Score
 
 
 def _estimated(run: SavedRun, measured: Sample | Figure, judge: str | None) -> Score:
-    if isinstance(measured, Figure):
-        estimate, n = measured.estimate, measured.n
-    else:
-        estimate = ratio(measured.totals, measured.weights, measured.clusters, bounds=measured.metric.bounds)
-        n = len(measured.keys)
+    estimate = estimate_of(measured)
     return Score(
         suite=run.plan.manifest.suite,
         model=run.name,
@@ -102,7 +97,7 @@ def _estimated(run: SavedRun, measured: Sample | Figure, judge: str | None) -> S
         value=estimate.value,
         low=estimate.low,
         high=estimate.high,
-        n=n,
+        n=measured.n if isinstance(measured, Figure) else len(measured.keys),
         clusters=estimate.clusters,
         judge=judge,
         p=estimate.p,
@@ -115,6 +110,10 @@ def _notes(run: SavedRun, sheet: SavedSheet, results: Results[Any, Any]) -> Iter
         yield f"Stopped: {latest.stopped}"
     if sheet.pending:
         yield f"Incomplete: {sheet.pending:,} not yet examined. {_how_to_go_on(run)}"
+    elif (precision := run.plan.manifest.precision) and run.manifest.enough:
+        yield f"Reached --precision {precision:g} with {run.size:,} of {run.plan.manifest.items:,} items."
+    elif precision:
+        yield f"All items were taken: there are too few to stop early at --precision {precision:g}."
     for other in run.sheets:
         if other.pending > sheet.pending and other.manifest.judge:
             yield f"{other.manifest.judge} has {other.pending - sheet.pending:,} still to grade."
@@ -154,8 +153,8 @@ def _manifest(run: SavedRun) -> dict[str, Any]:
         if m.judge
     ]
     manifest: dict[str, Any] = msgspec.to_builtins(
-        msgspec.structs.asdict(run.plan.manifest)
-        | msgspec.structs.asdict(run.manifest)
+        msgspec.to_builtins(run.plan.manifest)
+        | msgspec.to_builtins(run.manifest)
         | _really_sent(latest.account)
         | {"judges": judges, "package": latest.package, "started": latest.started}
     )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from voirdire.hashing import code
 from voirdire.stats.estimate import Estimate
+from voirdire.stats.intervals import ratio
 from voirdire.suites.suite import ItemT, RowT
 
 Slicing = Sequence[str]
@@ -62,6 +63,12 @@ class Figure:
     slice: Mapping[str, str]
     estimate: Estimate
     n: int
+
+
+def estimate_of(measured: Sample | Figure) -> Estimate:
+    if isinstance(measured, Figure):
+        return measured.estimate
+    return ratio(measured.totals, measured.weights, measured.clusters, bounds=measured.metric.bounds)
 
 
 @dataclass(frozen=True, slots=True)

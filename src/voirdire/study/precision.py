@@ -1,0 +1,48 @@
+"""`--precision`: examines whole clusters until every model's headline interval is narrow enough."""
+
+from collections.abc import Sequence
+from itertools import accumulate, groupby
+
+from voirdire.stats import stopping
+from voirdire.stats.estimate import Estimate
+from voirdire.study import ledger, saved
+from voirdire.study.engine import Sitting, sit_all
+from voirdire.study.store import Store
+from voirdire.suites.metrics import estimate_of
+from voirdire.suites.suite import Item
+
+
+async def sit_until_precise(
+    store: Store, sittings: Sequence[Sitting], items: Sequence[Item], precision: float
+) -> None:
+    """All models stop together, so that they are compared on the same items."""
+    ends = list(accumulate(sum(1 for _ in group) for _, group in groupby(items, lambda item: item.cluster)))
+    # Each look sees only its own items, so a resumed run takes the same steps. It keeps all that it has.
+    query = "SELECT count(*) FROM items WHERE plan = ?"
+    gone_out = store.db.execute(query, (sittings[0].run.plan_id,)).fetchone()[0]
+    taken, wanted, enough = 0, stopping.first_look(ends), False
+    while wanted > taken:
+        for sitting in sittings:
+            sitting.progress.total = wanted * sitting.run.manifest.repeats
+        await sit_all(((s, enumerate(items[taken:wanted], taken)) for s in sittings), last=False)
+        taken = wanted
+        if not (sittings := [sitting for sitting in sittings if not sitting.stopped]):
+            return
+        with Store(store.folder) as snapshot:
+            runs = saved.all_runs(snapshot, {sitting.run.attempt for sitting in sittings})
+            estimates = [_headline(sheet, taken) for run in runs for sheet in run.sheets]
+        enough = all(stopping.is_enough(each, precision) for each in estimates)
+        if enough:
+            wanted = next(end for end in ends if end >= max(taken, gone_out))
+        else:
+            wanted = stopping.next_look(ends, taken, max(map(stopping.reach, estimates)), precision)
+    if enough:
+        for sitting in sittings:
+            ledger.stop_at(store, sitting.run, taken)
+    await sit_all((sitting, ()) for sitting in sittings)
+
+
+def _headline(sheet: saved.SavedSheet, items: int) -> Estimate | None:
+    results = sheet.results(before=items)
+    measured = sheet.plan.suite.measure(results, sheet.plan.options) if results.rows else ()
+    return next((estimate_of(each) for each in measured if each.metric.headline and not each.slice), None)
