@@ -32,7 +32,7 @@ def test_it_stops_when_the_widest_interval_is_narrow_enough(server, file):
     for model in ("openai/good", "openai/coin"):
         score = metric(found, "accuracy", model)
         assert score["n"] == taken
-        assert max(score["high"] - score["value"], score["value"] - score["low"]) <= 0.05
+        assert score["high"] - score["low"] <= 0.1
     assert all(run["complete"] for run in document("report")["runs"])
     assert len(read_lines(voirdire.export(to="rows.jsonl"))) == 2 * taken
 

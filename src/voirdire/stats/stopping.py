@@ -14,10 +14,10 @@ LEAST_GROWTH, MOST_GROWTH = 1.1, 2.0
 
 
 def reach(estimate: Estimate | None) -> float:
-    """How far the interval's further end lies from the value. Infinite where there is no interval."""
+    """Half the width of the interval. Infinite where there is none."""
     if estimate is None or estimate.low is None or estimate.high is None:
         return float("inf")
-    return max(estimate.value - estimate.low, estimate.high - estimate.value)
+    return (estimate.high - estimate.low) / 2
 
 
 def is_enough(estimate: Estimate | None, precision: float) -> bool:
