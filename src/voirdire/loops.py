@@ -1,7 +1,6 @@
 """Runs a coroutine to its end from plain code, also where an event loop is running, as in a notebook."""
 
 import asyncio
-import sys
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import wraps
@@ -10,10 +9,10 @@ from typing import Any, ParamSpec, TypeVar
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
-if sys.platform == "win32":
-    from asyncio import run as _run
-else:
+try:
     from uvloop import run as _run
+except ImportError:  # it only adds speed, and is not built for every system
+    from asyncio import run as _run  # type: ignore[assignment]
 
 
 def blocking(function: Callable[Arguments, Coroutine[Any, Any, Value]]) -> Callable[Arguments, Value]:
