@@ -1,0 +1,133 @@
+"""`audit`: whether a benchmark measures anything."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from voirdire.api.arguments import check_types, path_of
+from voirdire.api.reading import chosen_runs
+from voirdire.authoring.audit import Audit, audit_entries
+from voirdire.authoring.audit_study import DISPUTED, disputes
+from voirdire.errors import InputError
+from voirdire.files.faults import Faults
+from voirdire.files.paths import AnyPath
+from voirdire.files.tables import SUFFIXES
+from voirdire.study.store import Store
+from voirdire.suites import registry
+from voirdire.suites.auditing.findings import Finding
+from voirdire.suites.formats import Format, Reading
+from voirdire.suites.suite import Options, Source
+
+
+def audit(
+    suite: AnyPath,
+    *,
+    data: AnyPath | None = None,
+    study: AnyPath | None = None,
+    clean: AnyPath | None = None,
+    columns: Mapping[str, str] | None = None,
+    severities: AnyPath | None = None,
+) -> Audit:
+    """Check a suite's data or a file of questions, as `voirdire audit` does. No model is called.
+
+    With `study`, or a study's folder in place of the suite, it lists the items on which the models agree
+    against the key. `clean` names a new file for the sound entries. Unusable input raises InputError.
+    """
+    check_types(columns=(columns, Mapping | None))
+    name = str(suite)
+    if name not in registry.SUITES and path_of(suite).is_dir():
+        if data or study or clean or columns or severities:
+            raise InputError(
+                f"{name} is a folder, so it is read as a study, alone. To check the data too, name it first: "
+                f"`voirdire audit SUITE_OR_FILE --study {name}`."
+            )
+        return _audit_study(path_of(suite))
+    found, name, source = _suite_named(name, Source(None if data is None else path_of(data), columns or {}))
+    form: Format[Any] = registry.authoring(found, "format")
+    if clean is not None:
+        form.check_target(path_of(clean))
+    reading = form.read(found, source, _options(found, name, severities))
+    _check_usable(reading, source.path or name, form.noun)
+    disputed, notes = ([], []) if study is None else _disputed(found, reading, path_of(study))
+    shown = source.path.name if source.path and source.path.is_file() else name
+    result = audit_entries(found, reading.entries, reading.faults, name=shown, more=disputed)
+    notes += reading.notes
+    if clean is not None:
+        notes.append(_write_clean(result, form, path_of(clean)))
+    return replace(result, notes=[*result.notes, *notes])
+
+
+def _suite_named(name: str, source: Source) -> tuple[registry.AnySuite, str, Source]:
+    named = [known for known in registry.SUITES if known != registry.OWN_QUESTIONS]
+    if name in named:
+        return registry.get(name), name, source
+    path = Path(name).expanduser()
+    if not path.exists() and path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{name!r} is neither a suite ({', '.join(named)}) nor a file of questions.")
+    if source.path:
+        raise InputError(f"--data is for a named suite, and {name} is already a file. Leave one out.")
+    return registry.get(registry.OWN_QUESTIONS), path.stem, Source(path, source.columns)
+
+
+def _options(suite: registry.AnySuite, name: str, severities: AnyPath | None) -> Options | None:
+    if severities is None:
+        return None
+    if "severities" not in suite.options_type.__struct_fields__:
+        raise InputError(f"The suite {name} has no option --severities.")
+    options: Options = suite.options_type(severities=str(severities))
+    return options
+
+
+def _check_usable(reading: Reading[Any], path: Path | str, noun: str) -> None:
+    """A file with no row that can even be read is not a faulty benchmark, but the wrong file."""
+    if not reading.entries and all(fault.kind == "malformed" for fault in reading.faults):
+        faults = Faults(path)
+        faults.found += reading.faults
+        faults.check()
+        raise InputError(f"{path} has no {noun}.")
+
+
+def _write_clean(result: Audit, form: Format[Any], path: Path) -> str:
+    if not result.sound:
+        return f"None of the {form.noun} is sound, so {path} was not written."
+    form.write(result.sound, path)
+    return (
+        f"Wrote the {len(result.sound):,} sound {form.noun} to {path}. Faults of the whole set, such as "
+        "shortcuts, remain in it."
+    )
+
+
+def _disputed(
+    suite: registry.AnySuite, reading: Reading[Any], folder: Path
+) -> tuple[list[Finding], list[str]]:
+    items = {item.id: item for item in registry.authoring(suite, "audit").items(reading.entries)}
+    with Store(folder) as store:
+        runs = [run for run in chosen_runs(store, None, None) if run.plan.suite.authoring == suite.authoring]
+        if not runs:
+            raise InputError(f"The study in {folder} has no run on this kind of data. Check --study.")
+        spots, note = disputes(runs, items)
+    # A variant, or a situation's question, is found under the entry that is its cluster.
+    entries = {entry.id for entry in reading.entries}
+    placed = [
+        spot if name in entries else spot._replace(ids=(items[name].cluster,), part=name)
+        for spot in spots
+        for name in spot.ids
+    ]
+    return list(DISPUTED.at(placed)), [note]
+
+
+def _audit_study(folder: Path) -> Audit:
+    findings, notes = [], []
+    with Store(folder) as store:
+        by_suite = defaultdict(list)
+        for run in chosen_runs(store, None, None):
+            if run.plan.suite.authoring:
+                by_suite[run.plan.manifest.suite].append(run)
+        for name, runs in by_suite.items():
+            spots, note = disputes(runs)
+            findings += [replace(finding, slice={"suite": name}) for finding in DISPUTED.at(spots)]
+            notes.append(note)
+    notes.append(f"To check the data too, with its rows: `voirdire audit SUITE_OR_FILE --study {folder}`.")
+    return Audit(f"The study in {folder}", findings, [], [], {}, notes)

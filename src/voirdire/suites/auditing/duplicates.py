@@ -1,0 +1,123 @@
+"""Finds texts that are nearly alike, in any script, in time that grows with the total length."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count
+
+import numpy as np
+from numpy.typing import NDArray
+from rapidfuzz.distance import Indel
+
+from voirdire.suites.auditing.findings import Check, Finding, Spot
+
+NEAR = 0.85
+HASHES = 64
+SORTS = 40
+NEIGHBOURS = 2
+# Texts that are NEAR share over half their words and word pairs. This leaves room for the estimate's error.
+LEAST_SHARED = 0.35
+BLOCK = 2000
+
+# Scripts that are written without spaces: Thai, kana and Chinese characters.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af"
+# A sign or a decimal point is part of a number, and `§`, `%` or `<` can be all that parts two options.
+_WORD = re.compile(rf"[{_UNSPACED}]|(?:(?<!\w)-)?\d+(?:[.,:/]\d+)*|[^\W\d_{_UNSPACED}]+|[%$€£¥§<>≤≥=+×÷‰]")
+
+Words = tuple[str, ...]
+
+DUPLICATE = Check(
+    "duplicate", "warning", "The same text stands twice", "It counts double. Keep one.", "later"
+)
+NEAR_DUPLICATE = Check(
+    "near_duplicate",
+    "warning",
+    "Nearly the same text stands twice",
+    "It counts double. Keep one, or make them differ in substance.",
+    "later",
+)
+
+
+def words(text: str) -> Words:
+    """The words of a text without letter case or punctuation. Each Chinese character is one."""
+    return tuple(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+
+
+def holds(whole: Words, part: Words) -> bool:
+    return bool(part) and f" {' '.join(part)} " in f" {' '.join(whole)} "
+
+
+def are_near(a: Words, b: Words) -> bool:
+    """Whether NEAR of their words match, in order."""
+    return a == b or Indel.normalized_similarity(a, b) >= NEAR
+
+
+def near_duplicates(texts: Sequence[str]) -> list[tuple[int, int]]:
+    """Pairs of positions, the earlier first, whose texts are nearly alike.
+
+    Among many that are all alike, each is paired with some of the others, not with all.
+    """
+    split = [words(text) for text in texts]
+    return [(a, b) for a, b in candidates(split) if are_near(split[a], split[b])]
+
+
+def repeated(ids: Sequence[str], texts: Sequence[str]) -> Iterator[Finding]:
+    """The findings on entries that are each one text."""
+    earliest = {later: first for first, later in reversed(near_duplicates(texts))}
+    spots = defaultdict(list)
+    for later, first in sorted(earliest.items()):
+        check = DUPLICATE if words(texts[first]) == words(texts[later]) else NEAR_DUPLICATE
+        spots[check].append(Spot((ids[first], ids[later])))
+    for check, found in spots.items():
+        yield from check.at(found)
+
+
+def candidates(texts: Sequence[Words]) -> list[tuple[int, int]]:
+    """The pairs worth comparing: a bounded number for each text, in order.
+
+    Texts are sorted many times by their MinHashes (Broder, 1997), and each meets its next neighbours. Unlike
+    comparing all that share a bucket, this stays linear when thousands follow one template.
+    """
+    first: dict[Words, int] = {}
+    pairs = [(first[text], at) for at, text in enumerate(texts) if text and first.setdefault(text, at) != at]
+    size = len(first)
+    if size < 2:
+        return sorted(pairs)
+    signatures, random, found = _signatures(list(first)), np.random.default_rng(0), []
+    for _ in range(SORTS):
+        key = np.ascontiguousarray(signatures[:, random.permutation(HASHES)[:8]]).view(">u8").ravel()
+        order = np.argsort(key, kind="stable")
+        prefix = key[order] >> np.uint64(40)
+        for step in range(1, NEIGHBOURS + 1):
+            met = np.flatnonzero(prefix[step:] == prefix[:-step])
+            a, b = order[met], order[met + step]
+            alike = np.count_nonzero(signatures[a] == signatures[b], axis=1) >= LEAST_SHARED * HASHES
+            found.append((np.minimum(a, b) * size + np.maximum(a, b))[alike])
+    a, b = np.array(list(first.values()))[np.array(np.divmod(np.unique(np.concatenate(found)), size))]
+    return sorted([*pairs, *zip(a.tolist(), b.tolist(), strict=True)])
+
+
+def numbered(texts: Iterable[Words]) -> NDArray[np.int64]:
+    """All the texts' words in a row, each as its number in order of first use."""
+    numbers: defaultdict[str, int] = defaultdict(count().__next__)
+    return np.fromiter(map(numbers.__getitem__, chain.from_iterable(texts)), np.int64)
+
+
+def _signatures(texts: Sequence[Words]) -> NDArray[np.uint8]:
+    """For each text, a byte of each of its MinHashes over words and pairs of words."""
+    ends = np.cumsum([len(text) for text in texts])
+    starts = np.concatenate([[0], ends[:-1]])
+    random, numbers = np.random.default_rng(1), numbered(texts)
+    single = random.integers(0, 2**32, numbers.max() + 1, dtype=np.uint32)[numbers]
+    pair = single * np.uint32(0x9E3779B1) + np.roll(single, -1)
+    pair[ends - 1] = single[ends - 1]
+    factors = random.integers(0, 2**32, HASHES, dtype=np.uint32) | np.uint32(1)
+    signatures = np.empty((len(texts), HASHES), np.uint8)
+    for at in range(0, len(texts), BLOCK):  # a block stays in the processor's cache
+        own = starts[at : at + BLOCK]
+        span = slice(own[0], ends[at + len(own) - 1])
+        for column, factor in enumerate(factors):
+            least = np.minimum.reduceat(np.minimum(single[span] * factor, pair[span] * factor), own - own[0])
+            signatures[at : at + BLOCK, column] = least >> np.uint32(4)
+    return signatures
