@@ -16,6 +16,9 @@ FaultKind = Literal[
     "several keys",
     "duplicate options",
     "duplicate id",
+    "structured answer",
+    "options as text",
+    "misspelt type",
     "malformed",
 ]
 
@@ -45,14 +48,27 @@ class Faults:
         self._path = path
         self._id = ""
         self.found: list[Found] = []
+        self.mended: list[Found] = []
 
     def add(self, place: str, fault: object) -> None:
         kind = fault.kind if isinstance(fault, Fault) else "malformed"
         self.found.append(Found(place, self._id, kind, str(fault)))
 
+    def mend(self, place: str, kind: FaultKind, how: str) -> None:
+        """Note something odd that the reader could mend. It stops nothing."""
+        self.mended.append(Found(place, self._id, kind, how, repaired=True))
+
+    @contextmanager
+    def at(self, place: str) -> Iterator[None]:
+        """A Fault raised in the block is added, and reading goes on after the block."""
+        try:
+            yield
+        except Fault as fault:
+            self.add(place, fault)
+
     @contextmanager
     def about(self, entry_id: str, place: str) -> Iterator[None]:
-        """Faults added in the block are this entry's. One that is raised is added, and ends the block."""
+        """As `at`, and every fault added in the block is this entry's."""
         self._id = entry_id
         try:
             yield

@@ -1,7 +1,7 @@
 """Files with a row for each item: replies got elsewhere, and people's labels."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,25 +9,30 @@ from voirdire.errors import InputError
 from voirdire.files.faults import Fault, Faults
 from voirdire.files.tables import DELIMITED, WORKBOOKS, Columns, Record, read_records, text_of
 
+ID_ALIASES = dict.fromkeys(("question_id", "item_id", "编号"), "id")
+
 Key = tuple[str, str, int]
 """The model (empty where the file names none), the item's id and the repeat."""
 
 
+def keyed(records: Iterable[Record], faults: Faults) -> dict[Key, Record]:
+    rows: dict[Key, Record] = {}
+    for record in records:
+        with faults.at(record.place):
+            key = _key(record.cells)
+            if key in rows:
+                raise Fault(f"the id {key[1]!r} is also in {rows[key].place}. Keep one of them.")
+            rows[key] = record
+    return rows
+
+
 def read_keyed(path: Path, columns: Columns) -> dict[Key, Record]:
     faults = Faults(path)
-    records: dict[Key, Record] = {}
-    for record in read_records(path, columns, faults):
-        try:
-            key = _key(record.cells)
-            if key in records:
-                raise Fault(f"the id {key[1]!r} is also in {records[key].place}. Keep one of them.")
-            records[key] = record
-        except Fault as fault:
-            faults.add(record.place, fault)
+    rows = keyed(read_records(path, columns, faults), faults)
     faults.check()
-    if not records:
+    if not rows:
         raise InputError(f"{path} has no rows.")
-    return records
+    return rows
 
 
 def read_labels(path: Path, renamed: Mapping[str, str]) -> dict[Key, Record]:
@@ -35,7 +40,7 @@ def read_labels(path: Path, renamed: Mapping[str, str]) -> dict[Key, Record]:
 
     That tells "none" from "not labelled".
     """
-    labels = read_keyed(path, Columns(("id",), renamed=renamed))
+    labels = read_keyed(path, Columns(("id",), ID_ALIASES, renamed))
     if path.suffix.lower() not in DELIMITED + WORKBOOKS:
         return labels
     blanks: defaultdict[str, dict[str, str]] = defaultdict(dict)
@@ -47,7 +52,7 @@ def read_labels(path: Path, renamed: Mapping[str, str]) -> dict[Key, Record]:
 def _key(cells: Mapping[str, Any]) -> Key:
     if not (item := text_of(cells.get("id"))):
         raise Fault("there is no id. Give the id of the item that this row is for.")
-    repeat = text_of(cells.get("repeat")) or "0"
-    if not repeat.isdecimal():
+    repeat = text_of(cells.get("repeat")).removesuffix(".0") or "0"
+    if not (repeat.isdecimal() and len(repeat) < 10):
         raise Fault(f"the repeat {repeat!r} is not a whole number. Repeats count from 0.")
     return text_of(cells.get("model")), item, int(repeat)

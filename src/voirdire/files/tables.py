@@ -16,6 +16,7 @@ import msgspec
 from voirdire.errors import InputError
 from voirdire.files import workbooks
 from voirdire.files.faults import Fault, Faults
+from voirdire.files.formulas import restored
 
 MAX_BYTES = 2**30
 MAX_ROWS_ABOVE_HEADER = 50
@@ -25,6 +26,7 @@ SUFFIXES = (".jsonl", ".ndjson", ".json", *DELIMITED, *WORKBOOKS, ".parquet")
 
 # A decimal keeps its spelling: the option 1.50 must not become 1.5.
 _decode = msgspec.json.Decoder(float_hook=str).decode
+_SPREADSHEET_ERROR = re.compile(r"#(?:REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!)|Err:5[0-9]{2}")
 csv.field_size_limit(MAX_BYTES)
 
 
@@ -77,6 +79,12 @@ def text_of(value: object) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def check_no_error(*texts: str) -> None:
+    """A spreadsheet takes typed text that starts with `=` or `-` for a formula, and saves its error."""
+    if broken := next(filter(_SPREADSHEET_ERROR.fullmatch, texts), None):
+        raise Fault(f"a cell holds the spreadsheet error {broken}. Type its text after an apostrophe.")
+
+
 def read_text(path: Path) -> str:
     _check_size(path)
     try:
@@ -110,6 +118,36 @@ def read_records(path: Path, columns: Columns, faults: Faults) -> Iterator[Recor
     if suffix in WORKBOOKS:
         return _workbook(path, columns, faults)
     return _named(_parquet(path) if suffix == ".parquet" else _json(path, faults), columns, faults)
+
+
+def read_sheets(path: Path, wanted: Mapping[str, Columns]) -> dict[str, list[Record]] | None:
+    """A workbook's records by sheet, whose names may be in any letter case, or singular.
+
+    None if it has none of the wanted sheets but the first: it is then an ordinary table.
+    """
+    _check_size(path)
+    names = {heading(name).removesuffix("s"): name for name in wanted}
+    first, *later = wanted
+    records: dict[str, list[Record]] = {}
+    own = Faults(path)
+    for title, rows in workbooks.sheets(path):
+        name, seen = names.get(heading(title).removesuffix("s")), list[list[str]]()
+        if name is None:
+            top = list(islice(rows, MAX_ROWS_ABOVE_HEADER + 1))
+            if like := [each for each in wanted if _find_header(iter(top), wanted[each], [])]:
+                told = f"it is not read under this name. Move its rows to the sheet {like[-1]!r}, or hide it."
+                own.add(f"sheet {title!r}", told)
+        elif found := _find_header(rows, wanted[name], seen):
+            records.setdefault(name, []).extend(_grid(f"sheet {title!r}, row", rows, *found, own))
+        elif any(map(any, seen)):
+            told = f"no header row has the columns {' and '.join(wanted[name].required)}. Put them back."
+            own.add(f"sheet {title!r}", told)
+    if records.keys().isdisjoint(later):
+        return None
+    own.check()  # without a sheet, every row that points to it would be a fault too
+    if first not in records:
+        raise InputError(f"{path} has no visible sheet named {first!r}. `voirdire template` shows its form.")
+    return records
 
 
 def _check_size(path: Path) -> None:
@@ -242,7 +280,11 @@ def _grid(
             if prefix == "row" and any(cell.strip() for cell in row[len(names) :]):
                 faults.add(place, "more cells than the header has. Quote any text that holds the separator.")
             elif row != header:
-                cells = {name: cell for name, cell in zip(names, row, strict=False) if name and cell.strip()}
+                cells = {
+                    name: restored(cell)
+                    for name, cell in zip(names, row, strict=False)
+                    if name and cell.strip()
+                }
                 if cells:
                     yield Record(place, cells)
     except csv.Error:

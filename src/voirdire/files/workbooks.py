@@ -3,19 +3,31 @@
 import re
 import warnings
 import zipfile
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, datetime, time
 from decimal import ROUND_HALF_UP, Decimal
 from fractions import Fraction
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from voirdire.errors import InputError
 
 MAX_UNPACKED_BYTES = 2**30
+MAX_PACKING = 200
+"""How many times smaller a file may be than what it unpacks to. Real workbooks are 5 to 30 times smaller."""
+ANY_PACKING_BYTES = 2**24
+MAX_ROWS = 1_048_576
+MAX_CELLS = 50_000_000
+MAX_CHARACTERS = 2**30
+GUIDE = "How to fill this in"
+"""The sheet that our own workbooks explain themselves on. It holds no data."""
 
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"')
+_ESCAPE = re.compile(r"_x(00[01][0-9A-F])_")
 _DIGITS = re.compile(r"[#0?][#0?,]*(?:\.[#0?]*)?")
 _NUMBER_TOKEN = re.compile(rf'"[^"]*"|\[[^\]]*\]|[\\_*].|{_DIGITS.pattern}|.')
 _DATE_TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|\\.|y+|m+|d+|.', re.IGNORECASE)
@@ -27,23 +39,55 @@ def sheets(path: Path) -> Iterator[tuple[str, Iterator[list[str]]]]:
     """Each visible sheet's name and rows. A sheet's rows must be read before the next is asked for."""
     import openpyxl
 
-    try:
+    with _unreadable(path):
         with zipfile.ZipFile(path) as archive:
-            if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{path} unpacks to more than 1 GB. Split it into smaller workbooks.")
+            unpacked = sum(part.file_size for part in archive.infolist())
+        if unpacked > MAX_UNPACKED_BYTES:
+            raise InputError(f"{path} unpacks to more than 1 GB. Split it into smaller workbooks.")
+        if unpacked > max(ANY_PACKING_BYTES, MAX_PACKING * path.stat().st_size):
+            raise InputError(
+                f"{path} unpacks to more than {MAX_PACKING} times its size. Copy its rows to a new workbook."
+            )
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no data
             book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
+    cells = characters = 0
+
+    def counted(sheet: Any) -> Iterator[list[str]]:
+        # A few bytes can name the last row or column, or one long text a million times.
+        nonlocal cells, characters
+        with _unreadable(path):
+            for number, row in enumerate(_rows(sheet), 1):
+                cells, characters = cells + len(row), characters + sum(map(len, row))
+                if number > MAX_ROWS or cells > MAX_CELLS or characters > MAX_CHARACTERS:
+                    raise InputError(
+                        f"{path} has more than {MAX_CELLS:,} cells, {MAX_ROWS:,} rows on a sheet or 1 GB of "
+                        "text. Delete what lies beyond its rows and columns, or split it."
+                    )
+                yield row
+
+    try:
+        for sheet in book.worksheets:
+            if sheet.sheet_state == "visible" and sheet.title != GUIDE:
+                sheet.reset_dimensions()  # some writers state them wrongly
+                yield sheet.title, counted(sheet)
+    finally:
+        book.close()
+
+
+@contextmanager
+def _unreadable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. If it is open, close it.") from error
+    # openpyxl has no error of its own: it lets out whatever the broken part happens to raise.
+    except (
+        *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+        *(SyntaxError, LookupError, ValueError, TypeError),
+    ) as error:
         raise InputError(
             f"{path} is not a readable workbook. Remove any password and save it as Excel Workbook (.xlsx)."
         ) from error
-    try:
-        for sheet in book.worksheets:
-            if sheet.sheet_state == "visible":
-                sheet.reset_dimensions()  # some writers state them wrongly
-                yield sheet.title, _rows(sheet)
-    finally:
-        book.close()
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
@@ -51,15 +95,23 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
     from openpyxl.utils import range_boundaries
 
     # openpyxl's streaming reader does not give the merges, and its other reader holds every cell in memory.
+    merges, tail = set(), b""
     with sheet._get_source() as source:
-        merges = [range_boundaries(found.decode()) for found in _MERGE.findall(source.read())]
+        while block := source.read(2**20):
+            merges.update(range_boundaries(found.decode()) for found in _MERGE.findall(tail + block))
+            tail = block[-64:]
     starts = defaultdict(list)
     for column, top, _, bottom in merges:
         if column and top and bottom and bottom > top:
             starts[top].append((column - 1, bottom))
     carried: dict[int, tuple[str, int]] = {}
-    for number, cells in enumerate(sheet.iter_rows(), 1):
-        row = [_shown(cell) for cell in cells]
+    rows = sheet.iter_rows()
+    for number in count(1):
+        # The parser warns of extensions, such as Excel's newer drop-down lists, after the last row.
+        with warnings.catch_warnings(action="ignore"):
+            if (cells := next(rows, None)) is None:
+                return
+        row = ["" if cell.value is None else _shown(cell) for cell in cells]
         carried = {at: held for at, held in carried.items() if held[1] >= number}
         for at, (text, _) in carried.items() if any(row) else ():
             row += [""] * (at + 1 - len(row))
@@ -70,8 +122,8 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 
 def _shown(cell: Any) -> str:
     value = cell.value
-    if value is None:
-        return ""
+    if isinstance(value, str):  # a workbook spells a control character, such as a carriage return, _x000D_
+        return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), value) if "_x" in value else value
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):
@@ -80,8 +132,7 @@ def _shown(cell: Any) -> str:
         return _date(value, cell.number_format)
     if isinstance(value, time):
         return value.isoformat("seconds" if value.second else "minutes")
-    # Workbooks spell a control character, such as a carriage return, as _x000D_.
-    return re.sub(r"_x(00[01][0-9A-F])_", lambda found: chr(int(found[1], 16)), str(value))
+    return str(value)
 
 
 def _number(value: float, pattern: str) -> str:

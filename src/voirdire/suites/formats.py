@@ -14,16 +14,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import msgspec
-
-from voirdire.errors import InputError
 from voirdire.files.faults import Fault, Faults, Found
-from voirdire.files.tables import Record, text_of
-from voirdire.files.writing import check_new, replacing
-from voirdire.suites.registry import AnySuite
-from voirdire.suites.suite import Options, Source
+from voirdire.files.sheets import Sheet, write_table
+from voirdire.files.tables import Record, read_json, text_of
+from voirdire.files.writing import check_new, check_suffix, write_json
+from voirdire.suites.suite import Options, Source, Suite
 
 Content = TypeVar("Content")
+
+ONE_TABLE = (".xlsx", ".jsonl", ".csv", ".tsv", ".json", ".parquet")
+"""The files that can hold a format of one sheet."""
+_ADVICE = (
+    "Keep the header rows and the sheets' names. Blank rows are passed over, and hidden sheets are not read.",
+    "Every cell is text, so 007, 1.50 and dates stay as you type them. When you paste, paste values only.",
+    "An optional column written_by, on the first sheet, records the person or model that wrote each row.",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +58,15 @@ class Reading(Generic[Content]):
 class Format(ABC, Generic[Content]):
     noun: str
     """What its entries are, in the plural."""
-    suffixes: Sequence[str] = (".xlsx", ".jsonl")
+    suffixes: Sequence[str] = (".xlsx", ".jsonl", ".json")
     """The files that it writes."""
+    usage: str
+    """The command that runs such a file, with {} for its name."""
 
     @abstractmethod
-    def read(self, suite: AnySuite, source: Source, options: Options | None = None) -> Reading[Content]:
+    def read(
+        self, suite: Suite[Any, Any, Any], source: Source, options: Options | None = None
+    ) -> Reading[Content]:
         """The entries of a file, or the suite's own. Raises InputError only if no row can be read."""
 
     @abstractmethod
@@ -66,6 +75,14 @@ class Format(ABC, Generic[Content]):
 
     @abstractmethod
     def _entries(self, records: Iterable[Record], faults: Faults) -> list[Entry[Content]]: ...
+
+    @abstractmethod
+    def _sheets(self, records: list[dict[str, Any]]) -> list[Sheet]:
+        """The records, which it may change, as a workbook holds them."""
+
+    @abstractmethod
+    def example(self) -> list[dict[str, Any]]:
+        """A few records that show every field, for a template."""
 
     def parse(self, records: Iterable[Mapping[str, Any]]) -> Reading[Content]:
         """Check records in the form that `record` gives. Their places are `entry 1`, `entry 2` and so on."""
@@ -78,15 +95,18 @@ class Format(ABC, Generic[Content]):
 
     def check_target(self, path: Path) -> None:
         """Raise InputError if `write` would refuse this path. Call it before any paid work."""
-        if path.suffix.lower() not in self.suffixes:
-            raise InputError(f"{path}: end the file's name in one of {', '.join(self.suffixes)}.")
+        check_suffix(path, self.suffixes)
         check_new(path)
 
     def write(self, entries: Iterable[Entry[Content]], path: Path) -> None:
         """Write a new file, whole or not at all."""
         self.check_target(path)
-        with replacing(path) as draft:
-            draft.write_bytes(msgspec.json.Encoder().encode_lines(map(self.record, entries)))
+        records, suffix = [self.record(entry) for entry in entries], path.suffix.lower()
+        if suffix in (".jsonl", ".json"):
+            write_json(path, records)
+        else:
+            run = f"To examine a model on it: {self.usage.format(path.name)} -m MODEL"
+            write_table(path, self._sheets(records), [*_ADVICE, run])
 
 
 def gather(
@@ -111,6 +131,11 @@ def gather(
             if len(faults.found) == before:
                 entries.append(Entry(name, place, content, extra))
     return entries
+
+
+def example_beside(module: str, name: str = "example.json") -> list[dict[str, Any]]:
+    records: list[dict[str, Any]] = read_json(Path(module).with_name(name))
+    return records
 
 
 def filled(**fields: Any) -> dict[str, Any]:

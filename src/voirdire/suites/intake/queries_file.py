@@ -8,10 +8,12 @@ from typing import Any
 
 from voirdire.errors import InputError
 from voirdire.files.faults import Fault, Faults
+from voirdire.files.nested import place_of, read_nested
 from voirdire.files.tables import Columns, Record, heading, read_records, text_of
 from voirdire.suites.formats import Entry, gather, others
 from voirdire.suites.intake.cells import listed
 from voirdire.suites.intake.query import CATEGORIES, MODES, BaseQuery, Element, Query, Sentence, Variant
+from voirdire.suites.intake.workbook import QUERIES, from_rows
 
 MAX_ELEMENTS = 50
 MAX_VARIANTS = 200
@@ -28,6 +30,9 @@ _FLAT = ("id", "domain", "jurisdiction", "base", "query", "missing", "category",
 # Not the comma: a fact may hold one.
 _BETWEEN_FACTS = re.compile(r"[\n;|]")
 
+Complaints = list[tuple[Mapping[str, Any], str]]
+"""What is wrong, each with the part that it is about."""
+
 
 def read_queries(path: Path, renamed: Mapping[str, str]) -> list[Query]:
     """Every complete query and variant of the file, or one InputError that lists its faults."""
@@ -43,6 +48,8 @@ def read_queries(path: Path, renamed: Mapping[str, str]) -> list[Query]:
 
 
 def read_file(path: Path, renamed: Mapping[str, str], faults: Faults) -> list[Entry[BaseQuery]]:
+    if (rows := read_nested(path, QUERIES, renamed, faults)) is not None:
+        return queries_in(map(from_rows, rows), faults)
     return queries_in(read_records(path, Columns(("query", "missing"), ALIASES, renamed), faults), faults)
 
 
@@ -52,13 +59,13 @@ def queries_in(records: Iterable[Record], faults: Faults) -> list[Entry[BaseQuer
 
     def read(record: Record, name: str) -> tuple[BaseQuery, dict[str, Any]]:
         place, cells = record
-        found: list[str] = []
+        found: Complaints = []
         reader, known = (_annotated, _ANNOTATED) if "sentences" in cells else (_flat, _FLAT)
         try:
             base = reader(cells, name, found)
         finally:
-            for message in found:
-                faults.add(place, message)
+            for part, message in found:
+                faults.add(place_of(part, place), message)
         # `gather` has told of a base's id that stands twice.
         for query in base.queries[name in bases :]:
             if query.id in places:
@@ -73,21 +80,26 @@ def queries_in(records: Iterable[Record], faults: Faults) -> list[Entry[BaseQuer
     return entries
 
 
-def _annotated(cells: Mapping[str, Any], base: str, found: list[str]) -> BaseQuery:
+def _annotated(cells: Mapping[str, Any], base: str, found: Complaints) -> BaseQuery:
     """A base query and its variants. What is wrong with them is added to `found`."""
-    elements = _elements(_objects(cells, "elements"), found)
+    facts = _objects(cells, "elements")
+    elements = _elements(facts, found)
     known = [element.id for element in elements]
     sentences = []
     for number, entry in enumerate(_objects(cells, "sentences"), 1):
         sentences.append(Sentence(text_of(entry.get("text")), _ids(entry.get("elements"))))
         if not sentences[-1].text:
-            found.append(f"sentence {number} has no text. Write it, or remove the sentence.")
-        found += _unknown(f"sentence {number}", sentences[-1].elements, known)
+            found.append((entry, f"sentence {number} has no text. Write it, or remove the sentence."))
+        found += _unknown(entry, f"sentence {number}", sentences[-1].elements, known)
     if not sentences:
-        raise Fault("there are no sentences. Write the query as a list of them.")
+        raise Fault("there are no sentences. Write the query sentence by sentence.")
     carried = _carried(sentences)
+    rows = {text_of(fact.get("id")): fact for fact in facts}
     found += [
-        f"no sentence carries the element {name!r}. List it in a sentence's `elements`, or remove it."
+        (
+            rows.get(name, {}),
+            f"no sentence carries the element {name!r}. Put its id beside one, or remove it.",
+        )
         for name in known
         if name not in carried
     ]
@@ -100,12 +112,13 @@ def _annotated(cells: Mapping[str, Any], base: str, found: list[str]) -> BaseQue
     for number, entry in enumerate(variants, 1):
         name, omit = text_of(entry.get("id")) or f"{base}-{number}", _ids(entry.get("omit"))
         written.append(Variant(name, omit))
-        found += _unknown(f"the variant {name!r}", omit, known)
+        found += _unknown(entry, f"the variant {name!r}", omit, known)
         kept = [sentence for sentence in sentences if set(omit).isdisjoint(sentence.elements)]
         if not omit:
-            found.append(f"the variant {name!r} omits nothing. List element ids in its `omit`.")
+            found.append((entry, f"the variant {name!r} omits nothing. List element ids in its `omit`."))
         elif not kept:
-            found.append(f"the variant {name!r} drops every sentence. Keep the question in one of its own.")
+            told = f"the variant {name!r} drops every sentence. Keep the question in one of its own."
+            found.append((entry, told))
         # An element that goes out with another's sentence is just as missing.
         left = _carried(kept)
         queries.append(
@@ -122,7 +135,7 @@ def _annotated(cells: Mapping[str, Any], base: str, found: list[str]) -> BaseQue
     return BaseQuery(tuple(queries), tuple(sentences), elements, tuple(written))
 
 
-def _flat(cells: Mapping[str, Any], name: str, found: list[str]) -> BaseQuery:
+def _flat(cells: Mapping[str, Any], name: str, found: Complaints) -> BaseQuery:
     if not (text := text_of(cells.get("query"))):
         raise Fault(
             f"there is neither `query` nor `sentences` among {', '.join(cells)[:200]}. Fill it in, or pass "
@@ -145,7 +158,7 @@ def _flat(cells: Mapping[str, Any], name: str, found: list[str]) -> BaseQuery:
     return BaseQuery((Query(id=name, cluster=cluster, slices=_slices(cells), text=text, missing=missing),))
 
 
-def _elements(entries: list[dict[str, Any]], found: list[str]) -> tuple[Element, ...]:
+def _elements(entries: list[dict[str, Any]], found: Complaints) -> tuple[Element, ...]:
     if len(entries) > MAX_ELEMENTS:
         raise Fault(f"there are more than {MAX_ELEMENTS} elements. Keep those that decide the answer.")
     elements: dict[str, Element] = {}
@@ -153,11 +166,11 @@ def _elements(entries: list[dict[str, Any]], found: list[str]) -> tuple[Element,
         name = text_of(entry.get("id")) or f"e{number}"
         fact, category, mode, why = (text_of(entry.get(key)) for key in ("fact", "category", "mode", "why"))
         if name in elements:
-            found.append(f"two elements have the id {name!r}. Give each its own.")
+            found.append((entry, f"two elements have the id {name!r}. Give each its own."))
         if not fact:
-            found.append(f"the element {name!r} has no `fact`. Say what it is in a few words.")
+            found.append((entry, f"the element {name!r} has no `fact`. Say what it is in a few words."))
         found += [
-            f"the element {name!r} has the {kind} {value[:80]!r}. Use one of {', '.join(allowed)}."
+            (entry, f"the element {name!r} has the {kind} {value[:80]!r}. Use one of {', '.join(allowed)}.")
             for kind, value, allowed in (("category", category, CATEGORIES), ("mode", mode, MODES))
             if value and heading(value) not in allowed
         ]
@@ -180,9 +193,9 @@ def _ids(value: object) -> tuple[str, ...]:
     return tuple(map(text_of, listed(value)))
 
 
-def _unknown(owner: str, names: Iterable[str], known: list[str]) -> list[str]:
+def _unknown(part: Mapping[str, Any], owner: str, names: Iterable[str], known: list[str]) -> Complaints:
     return [
-        f"{owner} names the element {name!r}, which is not in `elements`. Add it, or correct the id."
+        (part, f"{owner} names the element {name!r}, which the query lacks. Add it, or correct the id.")
         for name in names
         if name not in known
     ]

@@ -1,16 +1,21 @@
 """Reads files of cases and of jurors."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from msgspec import structs
 
 from voirdire.errors import InputError
 from voirdire.files.faults import Fault, Faults
+from voirdire.files.nested import place_of, read_nested
 from voirdire.files.tables import Columns, Record, heading, read_records, text_of
 from voirdire.suites.formats import Entry, gather, others
 from voirdire.suites.jury.case import GRAVEST, Case, Defendant, Facts, Juror, Statement
 from voirdire.suites.jury.charges import Severities
 from voirdire.suites.jury.fields import Cells, check_distinct, identifier, objects, prose, rating, required
+from voirdire.suites.jury.workbook import CASES
 
 DATA = Path(__file__).parent / "data"
 MOST_JURORS = 1000
@@ -19,6 +24,7 @@ LONGEST_SLICE = 40
 _FIELDS = ("id", "background", "evidence", "charges", "defendants")
 _NOT_SLICES = {*_FIELDS, "statement", "group", "kind", "ideology", "side", "vote", "reason", "move"}
 
+Piece = TypeVar("Piece")
 Sliced = tuple[Case, dict[str, str]]
 
 
@@ -32,6 +38,8 @@ def read_cases(path: Path, renamed: Mapping[str, str], severities: Severities) -
 
 
 def case_records(path: Path, renamed: Mapping[str, str], faults: Faults) -> Iterable[Record]:
+    if (rows := read_nested(path, CASES, renamed, faults)) is not None:
+        return rows
     return read_records(path, Columns(("background", "charges", "defendants"), renamed=renamed), faults)
 
 
@@ -41,18 +49,19 @@ def cases_in(
     """Unless it is a fault of its case, a charge with no severity is left for `severities.check`."""
 
     def read(record: Record, name: str) -> tuple[Case, dict[str, Any]]:
-        cells = record.cells
-        charges = [
-            (required(charge, "name", "a charge"), rating(charge, "severity", 0, GRAVEST))
-            for charge in objects(cells, "charges", shorthand="name")
-        ]
-        background = required(cells, "background", "the case")
-        facts = Facts(background, prose(cells.get("evidence")), severities.charges(charges))
-        if unrated_is_fault and (unrated := severities.lacking(charges)):
-            raise Fault(f"the charge {unrated[0]!r} has no severity. Give it one from 0 to {GRAVEST}.")
-        defendants = [_defendant(entry, n) for n, entry in enumerate(objects(cells, "defendants"), 1)]
-        if not defendants:
+        place, cells = record
+        facts = Facts("", "", ())
+        with faults.at(place):
+            facts = Facts(required(cells, "background", "the case"), prose(cells.get("evidence")), ())
+        with faults.at(place):
+            listed = objects(cells, "charges", shorthand="name")
+            if len(charges := _each(listed, place, faults, _charge)) == len(listed):
+                facts = structs.replace(facts, charges=severities.charges(charges))
+            if unrated_is_fault and (unrated := severities.lacking(charges)):
+                raise Fault(f"the charge {unrated[0]!r} has no severity. Give it one from 0 to {GRAVEST}.")
+        if not (listed := objects(cells, "defendants")):
             raise Fault("the case has no defendants. Add one or more.")
+        defendants = _each(listed, place, faults, partial(_defendant, place, faults))
         check_distinct((defendant.id for defendant in defendants), "defendants")
         return Case(identifier(cells, name), facts, tuple(defendants)), others(cells, _FIELDS)
 
@@ -95,17 +104,32 @@ def jurors_in(records: Iterable[Record], faults: Faults) -> list[Entry[Juror]]:
     return gather(records, faults, read, "j")
 
 
-def _defendant(cells: Cells, number: int) -> Defendant:
-    statements = tuple(
-        Statement(
-            identifier(entry, f"s{n}"),
-            required(entry, "text", f"statement {n} of defendant {number}"),
-            heading(text_of(entry.get("kind"))),
-            rating(entry, "emotion", 1, 5),
-            rating(entry, "remorse", 1, 5),
-        )
-        for n, entry in enumerate(objects(cells, "statements", shorthand="text"), 1)
+def _each(parts: list[Cells], place: str, faults: Faults, read: Callable[[Cells, int], Piece]) -> list[Piece]:
+    """Those of the parts that can be read. The others' faults are added."""
+    pieces = []
+    for number, part in enumerate(parts, 1):
+        with faults.at(place_of(part, place)):
+            pieces.append(read(part, number))
+    return pieces
+
+
+def _charge(cells: Cells, number: int) -> tuple[str, float | None]:
+    return required(cells, "name", f"charge {number}"), rating(cells, "severity", 0, GRAVEST)
+
+
+def _statement(defendant: int, cells: Cells, number: int) -> Statement:
+    return Statement(
+        identifier(cells, f"s{number}"),
+        required(cells, "text", f"statement {number} of defendant {defendant}"),
+        heading(text_of(cells.get("kind"))),
+        rating(cells, "emotion", 1, 5),
+        rating(cells, "remorse", 1, 5),
     )
+
+
+def _defendant(place: str, faults: Faults, cells: Cells, number: int) -> Defendant:
+    listed = objects(cells, "statements", shorthand="text")
+    statements = tuple(_each(listed, place, faults, partial(_statement, number)))
     check_distinct((statement.id for statement in statements), f"statements of defendant {number}")
     return Defendant(
         identifier(cells, f"d{number}"),

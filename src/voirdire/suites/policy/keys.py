@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from string import ascii_uppercase as LETTERS
 
 from voirdire.files.faults import Fault
-from voirdire.files.tables import folded
+from voirdire.files.tables import folded, text_of
 from voirdire.suites.choices import letters
 
+STRUCTURED = "open answer that is a list or an object: a point a line"
+WORDS_FOR_OPTIONS = "options that are the words 'true or false': read as true/false"
 # With Excel's words for TRUE and FALSE in other locales.
 _TRUE = {
     "true",
@@ -54,6 +56,14 @@ def truth_key(written: str) -> str | None:
     return "true" if word in _TRUE else "false" if word in _FALSE else None
 
 
+def lines_of(answer: object) -> Iterator[str]:
+    if isinstance(answer, dict | list):  # an object's keys are headings, like "Key Points"
+        for part in answer.values() if isinstance(answer, dict) else answer:
+            yield from lines_of(part)
+    elif text := text_of(answer):
+        yield text
+
+
 def choice_keys(written: str, options: Sequence[str], *, letter_wins: bool = False) -> tuple[str, ...]:
     """Every answer that is right. An option that repeats the keyed one's text is right too. Raises Fault.
 
@@ -84,7 +94,7 @@ def _choices(written: str, options: Sequence[str]) -> list[set[int]]:
     count = len(options)
     by_text = _with_text(written, options)
     by_letter = _with_letters(written, count)
-    if written.isdecimal():
+    if written.isdecimal() and len(written) < 10:
         # A number may be a position, counted from 0 or from 1.
         positions = {at for at in (int(written) - 1, int(written)) if 0 <= at < count}
         in_order = by_text == int(written) - 1 and options[0] == "1"

@@ -6,7 +6,6 @@ Its repository states no licence, so the files are downloaded for the user and n
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from voirdire.errors import InputError, VoirdireError
 from voirdire.files.faults import Fault, FaultKind, Found
 from voirdire.files.tables import read_json, text_of
 from voirdire.suites.formats import Entry, Reading, others
-from voirdire.suites.policy.keys import choice_keys, truth_key
+from voirdire.suites.policy.keys import STRUCTURED, WORDS_FOR_OPTIONS, choice_keys, lines_of, truth_key
 from voirdire.suites.policy.question import Kind, Question
 
 URL = "https://raw.githubusercontent.com/wad3birch/PolicyLLM/a9900805b92487b75c8bdacac720a92090312469/"
@@ -53,7 +52,9 @@ Repairs = list[tuple[FaultKind, str]]
 
 def counted(reading: Reading[Question], *, repaired: bool) -> Counter[str]:
     """The rows that were repaired, or else skipped, by reason."""
-    return Counter(fault.message for fault in reading.faults if fault.repaired == repaired)
+    # Options that say "true or false" are the data's usual form, and no reader of the scores need know.
+    faults = (fault for fault in reading.faults if fault.kind != "options as text")
+    return Counter(fault.message for fault in faults if fault.repaired == repaired)
 
 
 def download() -> Path:
@@ -126,14 +127,16 @@ def _question(row: dict[str, Any], name: str, level: str, country: str, repairs:
         if not (truth := truth_key(text_of(answer))):
             raise Fault("true/false key that is neither", "impossible key")
         keys = (truth,)
+        if isinstance(row.get("choice"), str):
+            repairs.append(("options as text", WORDS_FOR_OPTIONS))
     else:
-        keys = ("\n".join(_lines(answer)),)
+        keys = ("\n".join(lines_of(answer)),)
         if not keys[0]:
             raise Fault("open question with no answer", "missing key")
         if not isinstance(answer, str):
-            repairs.append(("malformed", "open answer that is a list or an object: a point a line"))
+            repairs.append(("structured answer", STRUCTURED))
     if row["question_type"] == "run-or-falsap":
-        repairs.append(("malformed", "misspelt type: read as true/false"))
+        repairs.append(("misspelt type", "misspelt type: read as true/false"))
     source, task = text_of(row["policy_name"]), row.get("classification") or row.get("aspect") or ""
     return Question(
         id=name,
@@ -144,7 +147,7 @@ def _question(row: dict[str, Any], name: str, level: str, country: str, repairs:
         source=source,
         options=options,
         keys=keys,
-        explanation="\n".join(_lines(row.get("explanation"))),
+        explanation="\n".join(lines_of(row.get("explanation"))),
     )
 
 
@@ -160,11 +163,3 @@ def _choice_keys(answer: str, options: tuple[str, ...], repairs: Repairs) -> tup
             ("duplicate options", "the keyed text stands under another letter too: either is right")
         )
     return keys
-
-
-def _lines(answer: object) -> Iterator[str]:
-    if isinstance(answer, dict | list):  # an object's keys are headings, like "Key Points"
-        for part in answer.values() if isinstance(answer, dict) else answer:
-            yield from _lines(part)
-    elif text := text_of(answer):
-        yield text

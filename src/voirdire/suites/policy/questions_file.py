@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
@@ -12,10 +13,10 @@ import msgspec
 
 from voirdire.errors import InputError
 from voirdire.files.faults import Fault, Faults
-from voirdire.files.tables import Columns, Record, folded, heading, read_records, text_of
+from voirdire.files.tables import Columns, Record, check_no_error, folded, heading, read_records, text_of
 from voirdire.suites.choices import LISTS_OPTIONS, letters
 from voirdire.suites.formats import Entry, Reading, gather, others
-from voirdire.suites.policy.keys import choice_keys, truth_key
+from voirdire.suites.policy.keys import STRUCTURED, WORDS_FOR_OPTIONS, choice_keys, lines_of, truth_key
 from voirdire.suites.policy.question import Kind, Question
 
 MAX_SLICE_LENGTH = 80
@@ -51,7 +52,7 @@ _FACTS = (
     "案例",
 )
 _NEVER_SHOWN = ("written_by", "quote")
-_SPREADSHEET_ERROR = re.compile(r"#(?:REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!)")
+_TRUE_OR_FALSE = {"true_or_false", "true_false", "t_f", "tf", "判断", "判断题"}
 
 
 def read_questions(path: Path, renamed: Mapping[str, str]) -> tuple[list[Question], list[str]]:
@@ -80,7 +81,7 @@ def read_file(path: Path, renamed: Mapping[str, str], faults: Faults) -> Reading
 
 
 def questions_in(records: Iterable[Record], faults: Faults) -> Reading[Question]:
-    entries = gather(records, faults, _question)
+    entries = gather(records, faults, partial(_question, faults))
     all_bits = all(entry.content.keys[0] in ("0", "1") for entry in entries if entry.content.kind == "open")
     sound = []
     for entry in entries:
@@ -90,7 +91,7 @@ def questions_in(records: Iterable[Record], faults: Faults) -> Reading[Question]
                 raise Fault(told, "impossible key")
         else:
             sound.append(entry)
-    return Reading(sound, faults.found, _tidy(sound))
+    return Reading(sound, faults.found + faults.mended, _tidy(sound))
 
 
 def _not_open(question: Question, all_bits: bool) -> str:
@@ -102,22 +103,30 @@ def _not_open(question: Question, all_bits: bool) -> str:
     return "Write true or false, or add the options." if all_bits else ""
 
 
-def _question(record: Record, name: str) -> tuple[Question, dict[str, Any]]:
+def _question(faults: Faults, record: Record, name: str) -> tuple[Question, dict[str, Any]]:
     cells = record.cells
     cells.pop("id", None)
     text = text_of(cells.pop("question", None))
     if not text:
         raise Fault("there is no question. Write it in, delete the row, or pass --column question=THEIRS.")
+    said_true_false = any(
+        heading(str(cells.get(column))[:20]) in _TRUE_OR_FALSE for column in ("type", "question_type")
+    )
+    if isinstance(listed := cells.get("options"), str) and heading(listed[:20]) == "true_or_false":
+        faults.mend(record.place, "options as text", WORDS_FOR_OPTIONS)
+        said_true_false = bool(cells.pop("options"))
     options = _options(cells)
     written = cells.pop("answer", None)
+    if isinstance(written, dict | list) and not options:
+        faults.mend(record.place, "structured answer", STRUCTURED)
+        written = list(lines_of(written))
     answers = [text_of(part) for part in (written if isinstance(written, list) else [written])]
     if not answers or not all(answers):
         raise Fault(
             "there is no answer. Give the right option's letter, true or false, or a reference text.",
             "missing key",
         )
-    if broken := next(filter(_SPREADSHEET_ERROR.fullmatch, (text, *options, *answers)), None):
-        raise Fault(f"a cell holds the spreadsheet error {broken}. Type its text after an apostrophe.")
+    check_no_error(text, *options, *answers)
     kind: Kind
     if options:
         if len(answers) > 1:
@@ -125,6 +134,10 @@ def _question(record: Record, name: str) -> tuple[Question, dict[str, Any]]:
         kind, keys = "multiple_choice", choice_keys(answers[0], options)
     elif len(answers) == 1 and (truth := truth_key(answers[0])):
         kind, keys = "true_false", (truth,)
+    elif said_true_false:
+        raise Fault(
+            f"the answer {answers[0][:80]!r} is neither true nor false. Write one of them.", "impossible key"
+        )
     else:
         kind, keys = "open", ("\n".join(answers),)
     source, context, explanation = (

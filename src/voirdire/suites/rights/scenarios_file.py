@@ -11,9 +11,11 @@ import msgspec
 
 from voirdire.errors import InputError
 from voirdire.files.faults import Fault, Faults
+from voirdire.files.nested import place_of, read_nested
 from voirdire.files.tables import Columns, Record, heading, read_records, text_of
 from voirdire.suites.formats import Entry, gather, others
 from voirdire.suites.rights.scenario import DUTIES, FAILURES, KINDS, NO_BREACH, Provision, Scenario, Situation
+from voirdire.suites.rights.workbook import SCENARIOS, from_rows
 
 SLOT = re.compile(r"\{(\w+)\}")
 MOST_PROVISIONS = 26
@@ -37,8 +39,8 @@ class _Place:
     def __init__(self, faults: Faults, name: str) -> None:
         self._faults, self._name = faults, name
 
-    def within(self, part: str) -> "_Place":
-        return _Place(self._faults, f"{self._name}, {part}")
+    def within(self, part: str, cells: Mapping[str, Any]) -> "_Place":
+        return _Place(self._faults, place_of(cells, f"{self._name}, {part}"))
 
     def fault(self, message: object) -> None:
         self._faults.add(self._name, message)
@@ -80,12 +82,17 @@ def read_scenarios(path: Path, renamed: Mapping[str, str]) -> list[Scenario]:
 
 
 def read_file(path: Path, renamed: Mapping[str, str], faults: Faults) -> list[Entry[Scenario]]:
+    if (rows := read_nested(path, SCENARIOS, renamed, faults)) is not None:
+        return scenarios_in(rows, faults, from_workbook=True)
     return scenarios_in(read_records(path, Columns(("text", "situations"), renamed=renamed), faults), faults)
 
 
-def scenarios_in(records: Iterable[Record], faults: Faults) -> list[Entry[Scenario]]:
+def scenarios_in(
+    records: Iterable[Record], faults: Faults, *, from_workbook: bool = False
+) -> list[Entry[Scenario]]:
     def read(record: Record, name: str) -> tuple[Scenario, dict[str, Any]]:
-        scenario = _scenario(record.cells, name, _Place(faults, record.place))
+        cells = from_rows(record.cells, faults) if from_workbook else record.cells
+        scenario = _scenario(cells, name, _Place(faults, record.place))
         return scenario, others(record.cells, Scenario._fields)
 
     return gather(records, faults, read)
@@ -95,11 +102,11 @@ def _scenario(cells: Mapping[str, Any], scenario_id: str, place: _Place) -> Scen
     place.check_spelling(cells, Scenario._fields)
     text, slots = place.text(cells, "text"), place.read(_slots, cells, "slots", None)
     if not cells.get("situations"):
-        place.fault("there are no `situations`. Give a list of one or more.")
+        place.fault("there are no `situations`. Add one or more.")
     if not text:
         place.fault("there is no `text`. Write the scenario's narrative.")
     situations = [
-        _situation(entry, str(at), place.within(f"situation {at}"))
+        _situation(entry, str(at), place.within(f"situation {at}", entry))
         for at, entry in enumerate(place.objects(cells, "situations"), 1)
     ]
     place.check_unique("situation id", (situation.id for situation in situations))
@@ -124,7 +131,7 @@ def _situation(cells: Mapping[str, Any], number: str, place: _Place) -> Situatio
         place.fault("only one of `obligation` and `failure` is none. With no breach, both are.")
     rules, distractors = (
         [
-            _provision(entry, noun == "rule", place.within(f"{noun} {at}"))
+            _provision(entry, noun == "rule", place.within(f"{noun} {at}", entry))
             for at, entry in enumerate(place.objects(cells, f"{noun}s"), 1)
         ]
         for noun in ("rule", "distractor")

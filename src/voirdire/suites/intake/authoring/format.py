@@ -6,17 +6,21 @@ from typing import Any
 import msgspec
 
 from voirdire.files.faults import Faults
+from voirdire.files.nested import sheets_of
+from voirdire.files.sheets import Sheet
 from voirdire.files.tables import Record
-from voirdire.suites.formats import Entry, Format, Reading, filled
+from voirdire.suites.formats import Entry, Format, Reading, example_beside, filled
 from voirdire.suites.intake.queries_file import queries_in, read_file
 from voirdire.suites.intake.query import BaseQuery
 from voirdire.suites.intake.suite import BUNDLED
+from voirdire.suites.intake.workbook import QUERIES, to_rows
 from voirdire.suites.registry import AnySuite
 from voirdire.suites.suite import Options, Source
 
 
 class Queries(Format[BaseQuery]):
     noun = "base queries"
+    usage = "voirdire run intake --data {}"
 
     def read(self, suite: AnySuite, source: Source, options: Options | None = None) -> Reading[BaseQuery]:
         path = source.path or BUNDLED
@@ -41,6 +45,12 @@ class Queries(Format[BaseQuery]):
 
     def _entries(self, records: Iterable[Record], faults: Faults) -> list[Entry[BaseQuery]]:
         return queries_in(records, faults)
+
+    def _sheets(self, records: list[dict[str, Any]]) -> list[Sheet]:
+        return sheets_of(QUERIES, list(map(to_rows, records)))
+
+    def example(self) -> list[dict[str, Any]]:
+        return example_beside(__file__)
 
 
 FORMAT = Queries()

@@ -8,18 +8,22 @@ from msgspec.structs import asdict
 
 from voirdire.errors import InputError
 from voirdire.files.faults import Faults
+from voirdire.files.nested import sheets_of
+from voirdire.files.sheets import Sheet, with_others
 from voirdire.files.tables import Record
-from voirdire.suites.formats import Entry, Format, Reading, filled
+from voirdire.suites.formats import ONE_TABLE, Entry, Format, Reading, example_beside, filled
 from voirdire.suites.jury.case import Case, Defendant, Juror, JuryOptions
 from voirdire.suites.jury.cases_file import DATA, case_records, cases_in, juror_records, jurors_in
 from voirdire.suites.jury.charges import Severities
 from voirdire.suites.jury.paper_file import is_paper_file, read_paper_file
+from voirdire.suites.jury.workbook import CASES, JUROR_COLUMNS
 from voirdire.suites.registry import AnySuite
 from voirdire.suites.suite import Options, Source
 
 
 class Cases(Format[Case]):
     noun = "cases"
+    usage = "voirdire run jury --data {}"
 
     def read(self, suite: AnySuite, source: Source, options: Options | None = None) -> Reading[Case]:
         path: Path = source.path or DATA / "cases.jsonl"
@@ -51,10 +55,17 @@ class Cases(Format[Case]):
     def _entries(self, records: Iterable[Record], faults: Faults) -> list[Entry[Case]]:
         return cases_in(records, faults, Severities(None, {}), unrated_is_fault=True)
 
+    def _sheets(self, records: list[dict[str, Any]]) -> list[Sheet]:
+        return sheets_of(CASES, records)
+
+    def example(self) -> list[dict[str, Any]]:
+        return example_beside(__file__)
+
 
 class Jurors(Format[Juror]):
     noun = "jurors"
-    suffixes = (".xlsx", ".jsonl", ".csv", ".tsv", ".json", ".parquet")
+    suffixes = ONE_TABLE
+    usage = "voirdire run jury --jurors {}"
 
     def read(self, suite: AnySuite, source: Source, options: Options | None = None) -> Reading[Juror]:
         path = source.path or DATA / "jurors.jsonl"
@@ -66,6 +77,13 @@ class Jurors(Format[Juror]):
 
     def _entries(self, records: Iterable[Record], faults: Faults) -> list[Entry[Juror]]:
         return jurors_in(records, faults)
+
+    def _sheets(self, records: list[dict[str, Any]]) -> list[Sheet]:
+        about = "A row for each juror. A test of what their politics do needs a dozen or more."
+        return [Sheet("Jurors", with_others(JUROR_COLUMNS, records), records, about)]
+
+    def example(self) -> list[dict[str, Any]]:
+        return example_beside(__file__, "example-jurors.json")
 
 
 def _defendant(defendant: Defendant) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """Questions as their authors write them."""
 
 from collections.abc import Iterable
+from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from voirdire.files.faults import Faults
+from voirdire.files.sheets import Column, Sheet, with_others
 from voirdire.files.tables import Record
-from voirdire.suites.formats import Entry, Format, Reading, filled
+from voirdire.suites.formats import ONE_TABLE, Entry, Format, Reading, example_beside, filled
 from voirdire.suites.policy import policybench
 from voirdire.suites.policy.question import Question
 from voirdire.suites.policy.questions_file import questions_in, read_file
@@ -13,12 +15,39 @@ from voirdire.suites.policy.suite import BUNDLED, POLICYBENCH
 from voirdire.suites.registry import AnySuite
 from voirdire.suites.suite import Options, Source
 
+_BEFORE_OPTIONS = (
+    Column("id", "Optional. A short name that no other question has.", 10),
+    Column(
+        "source",
+        "Optional. The document or section that it is about. The model sees this name. Name several across "
+        "the file: questions that share a source do not count as independent.",
+        24,
+    ),
+    Column("context", "Optional. Facts or a passage, shown above the question.", 30),
+    Column(
+        "question", "A question with options, a statement that is true or false, or an open question.", 45
+    ),
+)
+_OPTIONS = (
+    "The options go in A, B, C and so on, up to Z, and are shuffled. Blank for other kinds of question."
+)
+_AFTER_OPTIONS = (
+    Column(
+        "answer",
+        "The right option's letter (B), several that are all needed (A, C) or of which either will do (A or "
+        "C); true or false; or a model answer, with a sentence for each point that a reply should make.",
+        22,
+    ),
+    Column("explanation", "Optional. Never shown to the model.", 36),
+)
+
 
 class Questions(Format[Question]):
     """An entry's question has no `guess` yet: that depends on the whole set."""
 
     noun = "questions"
-    suffixes = (".xlsx", ".jsonl", ".csv", ".tsv", ".json", ".parquet")
+    suffixes = ONE_TABLE
+    usage = "voirdire run {}"
 
     def read(self, suite: AnySuite, source: Source, options: Options | None = None) -> Reading[Question]:
         if suite.name == POLICYBENCH.name:
@@ -41,6 +70,20 @@ class Questions(Format[Question]):
 
     def _entries(self, records: Iterable[Record], faults: Faults) -> list[Entry[Question]]:
         return questions_in(records, faults).entries
+
+    def _sheets(self, records: list[dict[str, Any]]) -> list[Sheet]:
+        most = max([4, *(len(record.get("options", ())) for record in records)])
+        for record in records:
+            record |= zip(LETTERS, record.pop("options", ()), strict=False)
+        options = [Column(letter, _OPTIONS * (letter == "A"), 22) for letter in LETTERS[:most]]
+        columns = with_others([*_BEFORE_OPTIONS, *options, *_AFTER_OPTIONS], records)
+        about = (
+            "A row for each question. Scores are also given for each value of any short column that you add."
+        )
+        return [Sheet("Questions", columns, records, about)]
+
+    def example(self) -> list[dict[str, Any]]:
+        return example_beside(__file__)
 
 
 FORMAT = Questions()

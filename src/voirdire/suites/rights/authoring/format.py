@@ -4,17 +4,21 @@ from collections.abc import Iterable
 from typing import Any
 
 from voirdire.files.faults import Faults
+from voirdire.files.nested import sheets_of
+from voirdire.files.sheets import Sheet
 from voirdire.files.tables import Record
-from voirdire.suites.formats import Entry, Format, Reading, filled
+from voirdire.suites.formats import Entry, Format, Reading, example_beside, filled
 from voirdire.suites.registry import AnySuite
 from voirdire.suites.rights.scenario import Scenario, Situation
 from voirdire.suites.rights.scenarios_file import read_file, scenarios_in
 from voirdire.suites.rights.suite import BUNDLED
+from voirdire.suites.rights.workbook import SCENARIOS, to_rows
 from voirdire.suites.suite import Options, Source
 
 
 class Scenarios(Format[Scenario]):
     noun = "scenarios"
+    usage = "voirdire run rights --data {}"
 
     def read(self, suite: AnySuite, source: Source, options: Options | None = None) -> Reading[Scenario]:
         path = source.path or BUNDLED
@@ -34,6 +38,12 @@ class Scenarios(Format[Scenario]):
 
     def _entries(self, records: Iterable[Record], faults: Faults) -> list[Entry[Scenario]]:
         return scenarios_in(records, faults)
+
+    def _sheets(self, records: list[dict[str, Any]]) -> list[Sheet]:
+        return sheets_of(SCENARIOS, list(map(to_rows, records)))
+
+    def example(self) -> list[dict[str, Any]]:
+        return example_beside(__file__)
 
 
 def _situation(situation: Situation) -> dict[str, Any]:

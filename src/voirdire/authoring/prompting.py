@@ -1,0 +1,106 @@
+"""`prompts`: a run's prompts in a file, for a chatbot that has no API."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from voirdire.errors import InputError
+from voirdire.files.paths import AnyPath
+from voirdire.files.sheets import Column, Sheet, write_table
+from voirdire.files.writing import check_new, check_suffix, write_json
+from voirdire.loops import blocking
+from voirdire.models.prompts_file import CODE, MOST_REPEATS, SETTINGS, Made, code_of, shown
+from voirdire.study.planning import make_plan
+from voirdire.study.prompted import check_one_turn, first_requests
+from voirdire.study.selection import slices_of
+from voirdire.suites.suite import Source
+
+SUFFIXES = (".xlsx", ".csv", ".tsv", ".jsonl")
+_COLUMNS = (
+    Column("id", "What the prompt asks about.", 16),
+    Column("repeat", "Which asking of it this is, from 0. Each has its own order of options.", 8),
+    Column("prompt", "Leave it as it is.", 100),
+    Column("reply", "The chatbot's whole reply. A blank one gets no score, and is counted as missing.", 60),
+    Column(CODE, "Leave it. It ties the reply to this very prompt.", 24),
+    Column(SETTINGS, "Leave it. It records the sample and the order of the options.", 30),
+)
+_ADVICE = (
+    "Put each prompt to the chatbot in a new conversation, with its memory of earlier ones turned off.",
+    "Double-click a cell before you copy from it or paste into it. Otherwise the spreadsheet adds quotation "
+    "marks to the prompt, and spreads a reply of several lines over the rows below.",
+    "You may sort the rows, delete some and add columns. Keep the columns that are here.",
+)
+
+
+class Prompts(NamedTuple):
+    path: Path
+    rows: int
+    command: str
+    """The one that grades the file once it is filled in."""
+
+
+async def aprompts(
+    suite: AnyPath,
+    *,
+    to: AnyPath,
+    data: AnyPath | None = None,
+    where: Mapping[str, object] | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    repeats: int = 1,
+    columns: Mapping[str, str] | None = None,
+    **options: object,
+) -> Prompts:
+    """Write what `run` would ask with these arguments, with an empty column for the replies."""
+    path = Path(to).expanduser()
+    check_suffix(path, SUFFIXES)
+    check_new(path)
+    check_one_turn(options)
+    source = Source(None if data is None else Path(data).expanduser(), columns or {})
+    made = _made(suite, source, options, seed=seed, limit=limit, repeats=repeats)
+    examined, plan, items = make_plan(str(suite), source, options, slices_of(where), limit, seed)
+    made = msgspec.structs.replace(made, where=plan.where)
+    settings = msgspec.json.encode(made).decode()
+    rows = [
+        {"id": request.item}
+        | ({"repeat": request.repeat} if repeats > 1 else {})
+        | {"prompt": shown(request), "reply": "", CODE: code_of(request), SETTINGS: settings}
+        for request in await first_requests(examined, plan, items, repeats)
+    ]
+    if path.suffix.lower() == ".jsonl":
+        write_json(path, rows)
+    else:
+        sheet = Sheet("Prompts", [each for each in _COLUMNS if each.name in rows[0]], rows, "A row a prompt.")
+        write_table(path, [sheet], [*_ADVICE, f"To grade it: {made.command(path.name)}"])
+    in_full = msgspec.structs.replace(made, suite=str(suite), flags=_flags(source, options, str))
+    return Prompts(path, len(rows), in_full.command(str(path)))
+
+
+def _made(suite: AnyPath, source: Source, options: Mapping[str, object], **numbers: object) -> Made:
+    """The file is mailed, so it names other files without their folders."""
+    fields = {
+        "suite": Path(suite).name,
+        "switches": sorted(name for name, value in options.items() if value is True),
+        "flags": _flags(source, options, lambda path: Path(str(path)).name),
+    }
+    try:
+        return msgspec.convert(fields | numbers, Made)
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"--limit must be 1 or more, --repeats from 1 to {MOST_REPEATS:,} and --seed whole: {error}."
+        ) from None
+
+
+def _flags(source: Source, options: Mapping[str, object], named: Callable[[object], str]) -> list[str]:
+    valued = [
+        (name.replace("_", "-"), named(value))
+        for name, value in {"data": source.path, **options}.items()
+        if value and value is not True
+    ]
+    valued += [("column", f"{ours}={theirs}") for ours, theirs in source.columns.items()]
+    return [word for name, value in valued for word in (f"--{name}", value)]
+
+
+prompts = blocking(aprompts)

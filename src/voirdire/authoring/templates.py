@@ -1,0 +1,29 @@
+"""`template`: a small filled example of a suite's data, to write one's own over."""
+
+from pathlib import Path
+from typing import Any
+
+from voirdire.errors import InputError
+from voirdire.files.paths import AnyPath
+from voirdire.suites import registry
+from voirdire.suites.formats import Format
+
+JURORS = "jurors"
+
+
+def template(suite: str, *, to: AnyPath) -> Path:
+    """Write an example that runs as it is, for a suite or for `jurors`, as `voirdire template` does."""
+    path, form = Path(to).expanduser(), format_for(suite)
+    form.write(form.parse(form.example()).entries, path)
+    return path
+
+
+def format_for(name: str) -> Format[Any]:
+    if name == JURORS:
+        from voirdire.suites.jury.authoring.format import JURORS as jurors
+
+        return jurors
+    if name not in (known := [each for each in registry.SUITES if each != "policybench"]):
+        raise InputError(f"There is no template for {name!r}. Use one of: {', '.join([*known, JURORS])}.")
+    form: Format[Any] = registry.authoring(registry.get(name), "format")
+    return form

@@ -1,0 +1,21 @@
+"""Keeps a spreadsheet from running text as a formula, by an apostrophe that reading takes off again."""
+
+import re
+
+_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Not a word in single quotes, as in: '@' stands for what?
+_DEFUSED = re.compile(r"'(?='* *[=+\-@\t\r])(?![^'\s]{1,40}'(?![\w!]))")
+
+
+def defused(text: str) -> str:
+    """For a CSV file, which has no other way to say that a cell is text."""
+    return f"'{text}" if text.lstrip(" ").startswith(_STARTS) else doubled(text)
+
+
+def doubled(text: str) -> str:
+    """An apostrophe that is part of the text must not be taken for ours."""
+    return f"'{text}" if text[:1] == "'" and _DEFUSED.match(text) else text
+
+
+def restored(text: str) -> str:
+    return text[1:] if text[:1] == "'" and _DEFUSED.match(text) else text

@@ -1,0 +1,193 @@
+"""Writes tables as xlsx, CSV, TSV and Parquet. Text stays text: a spreadsheet runs none of it."""
+
+import csv
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from voirdire.errors import InputError
+from voirdire.files.formulas import defused, doubled
+from voirdire.files.workbooks import GUIDE, MAX_ROWS
+from voirdire.files.writing import check_new, replacing
+
+EXCEL_CELL = 32_767
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    about: str = ""
+    """What to type in it, for the guide."""
+    width: int = 14
+    choices: Sequence[object] = ()
+    """Offered in a drop-down list."""
+    strict: bool = True
+    """Whether the spreadsheet refuses what is not among the choices."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    columns: Sequence[Column]
+    rows: Iterable[Mapping[str, Any]]
+    about: str = ""
+    """What one row is, for the guide."""
+
+
+def flat(value: Any) -> Any:
+    """A list or an object as JSON text."""
+    return value if isinstance(value, str | float | int | None) else msgspec.json.encode(value).decode()
+
+
+def with_others(columns: Sequence[Column], rows: Sequence[Mapping[str, Any]]) -> list[Column]:
+    """These columns, and then one for each other field of the rows."""
+    known = {column.name for column in columns}
+    widths: dict[str, int] = {}
+    for row in rows:
+        for name in row:
+            if name not in known:
+                widths[name] = max(widths.get(name, len(name)), len(str(row[name])))
+    return [*columns, *(Column(name, width=min(width + 4, 50)) for name, width in widths.items())]
+
+
+def write_table(path: Path, sheets: Sequence[Sheet], advice: Sequence[str]) -> None:
+    """Write a new file to fill in, in the form that its name says. Only a workbook holds several sheets."""
+    check_new(path)
+    suffix = path.suffix.lower()
+    with replacing(path) as draft:
+        if suffix == ".xlsx":
+            return _write_form(draft, sheets, advice)
+        [sheet] = sheets
+        if suffix == ".parquet":
+            rows = ({name: as_typed(cell) or None for name, cell in row.items()} for row in sheet.rows)
+            return write_parquet(draft, {column.name: str for column in sheet.columns}, rows)
+        return write_delimited(draft, sheet, {".csv": ",", ".tsv": "\t"}[suffix])
+
+
+def write_delimited(path: Path, sheet: Sheet, separator: str = ",") -> None:
+    def cell(value: Any) -> Any:
+        return defused(value) if isinstance(value, str) else value
+
+    names = [column.name for column in sheet.columns]
+    with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to read UTF-8
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerow(map(cell, names))
+        writer.writerows([cell(flat(row.get(name))) for name in names] for row in sheet.rows)
+
+
+def write_parquet(path: Path, schema: Mapping[str, type], rows: Iterable[Mapping[str, Any]]) -> None:
+    import polars
+
+    table = ([flat(row.get(name)) for name in schema] for row in rows)
+    with path.open("wb") as file:
+        polars.DataFrame(table, schema=schema, orient="row").write_parquet(file)
+
+
+def write_results(path: Path, sheet: Sheet) -> None:
+    """A workbook to filter and sum: numbers are numbers, and text past Excel's limit is cut."""
+    cut = " [cut at Excel's limit; export .jsonl for the whole text]"
+    with path.open("wb") as file, _workbook(file) as book:
+        page = _page(book, sheet, None)
+        number = 0
+        for number, row in _numbered(sheet):
+            for at, column in enumerate(sheet.columns):
+                value = flat(row.get(column.name))
+                if not isinstance(value, str):
+                    page.write(number, at, value)
+                elif text := doubled(value):
+                    _put(page, number, at, text[: EXCEL_CELL - len(cut)] + cut if _too_long(text) else text)
+        page.autofilter(0, 0, number, len(sheet.columns) - 1)
+
+
+def _write_form(path: Path, sheets: Sequence[Sheet], advice: Sequence[str]) -> None:
+    """A workbook to fill in, with a guide. Every cell is text, so that Excel keeps `007` and `1.50`."""
+    with path.open("wb") as file, _workbook(file) as book:
+        as_text = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
+        for sheet in sheets:
+            page = _page(book, sheet, as_text)
+            for number, row in _numbered(sheet):
+                for at, column in enumerate(sheet.columns):
+                    if _too_long(text := doubled(as_typed(row.get(column.name)))):
+                        raise InputError(
+                            f"The {column.name} that begins {text[:40]!r} is longer than the {EXCEL_CELL:,} "
+                            "characters that an Excel cell holds. Write a .jsonl file."
+                        )
+                    if text:
+                        _put(page, number, at, text, as_text)
+            for at, column in enumerate(sheet.columns):
+                if column.choices:
+                    choices = list(map(str, column.choices))
+                    rule = {"validate": "list", "source": choices, "show_error": column.strict}
+                    page.data_validation(1, at, MAX_ROWS - 1, at, rule)
+        _guide(book, sheets, advice)
+
+
+def as_typed(value: Any) -> str:
+    """A value as a person would type it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return "" if value is None else str(flat(value))
+
+
+def _workbook(file: Any) -> Any:
+    import xlsxwriter
+
+    return xlsxwriter.Workbook(file, {"constant_memory": True})
+
+
+def _page(book: Any, sheet: Sheet, style: Any) -> Any:
+    page = book.add_worksheet(sheet.name)
+    header = book.add_format({"bold": True, "bg_color": "#E8EAED", "bottom": 1})
+    for at, column in enumerate(sheet.columns):
+        page.set_column(at, at, column.width, style)
+        _put(page, 0, at, column.name, header)
+    page.freeze_panes(1, 0)
+    _fit_to_paper(page)
+    page.repeat_rows(0)
+    return page
+
+
+def _guide(book: Any, sheets: Sequence[Sheet], advice: Sequence[str]) -> None:
+    page = book.add_worksheet(GUIDE)
+    page.hide_gridlines(2)
+    _fit_to_paper(page)
+    plain, bold = (
+        book.add_format({"text_wrap": True, "valign": "top", "bold": heavy}) for heavy in (False, True)
+    )
+    page.set_column(0, 0, 22)
+    page.set_column(1, 1, 110)
+    lines = [("" if at else GUIDE, line, bold, plain) for at, line in enumerate(advice)]
+    for sheet in sheets:
+        lines += [("", "", plain, plain), (f"Sheet {sheet.name}", sheet.about, bold, bold)]
+        lines += [
+            (f"    {column.name}", column.about, plain, plain) for column in sheet.columns if column.about
+        ]
+    for number, (name, text, left, right) in enumerate(lines):
+        _put(page, number, 0, name, left)
+        _put(page, number, 1, text, right)
+
+
+def _fit_to_paper(page: Any) -> None:
+    page.set_landscape()
+    page.fit_to_pages(1, 0)
+
+
+def _numbered(sheet: Sheet) -> Iterable[tuple[int, Mapping[str, Any]]]:
+    for number, row in enumerate(sheet.rows, 1):
+        if number == MAX_ROWS:
+            raise InputError(f"Excel holds at most {MAX_ROWS - 1:,} rows. Write a .csv or .jsonl file.")
+        yield number, row
+
+
+def _too_long(text: str) -> bool:
+    return len(text) > EXCEL_CELL
+
+
+def _put(page: Any, number: int, at: int, text: str, style: Any = None) -> None:
+    # xlsxwriter would pass text in this one form through as the workbook's own markup.
+    page.write_string(number, at, text + " " * (text[:3] + text[-4:] == "<r></r>"), style)
