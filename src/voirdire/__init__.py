@@ -8,15 +8,17 @@ from voirdire.version import VERSION
 
 if TYPE_CHECKING:
     from voirdire.api.grading import agrade, grade
-    from voirdire.api.reporting import export, summarise
+    from voirdire.api.reporting import CheckFailed, check, export, summarise
     from voirdire.api.running import arun, run
     from voirdire.assistants.asking import aask, ask
     from voirdire.assistants.moe.training import train
     from voirdire.assistants.trial import atrial, trial
     from voirdire.report.result import Result
+    from voirdire.suites.registry import load_suite
 
 __version__ = VERSION
 __all__ = [
+    "CheckFailed",
     "InputError",
     "Result",
     "VoirdireError",
@@ -25,8 +27,10 @@ __all__ = [
     "arun",
     "ask",
     "atrial",
+    "check",
     "export",
     "grade",
+    "load_suite",
     "run",
     "summarise",
     "train",
@@ -34,12 +38,13 @@ __all__ = [
 ]
 _HOMES = {
     "api.grading": ("agrade", "grade"),
-    "api.reporting": ("export", "summarise"),
+    "api.reporting": ("CheckFailed", "check", "export", "summarise"),
     "api.running": ("arun", "run"),
     "assistants.asking": ("aask", "ask"),
     "assistants.moe.training": ("train",),
     "assistants.trial": ("atrial", "trial"),
     "report.result": ("Result",),
+    "suites.registry": ("load_suite",),
 }
 
 

@@ -1,24 +1,92 @@
-"""`summarise` and `export`: what a study found."""
+"""`summarise`, `check` and `export`: what a study found."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from voirdire.api.arguments import Names, path_of
+from voirdire.api.arguments import Names, check_types, names_of, path_of
+from voirdire.api.checking import Demands, checks_of
 from voirdire.api.reading import chosen_runs, result_of
+from voirdire.errors import InputError
 from voirdire.files.paths import AnyPath
 from voirdire.report import export as exports
 from voirdire.report.result import Result
+from voirdire.report.terminal import printable
 from voirdire.study.store import Store
 
 
-def summarise(study: AnyPath = "study", *, suite: str | None = None, model: Names = None) -> Result:
-    """Score and compare a study's runs, and write `report.html` in its folder, as `voirdire report` does."""
+class CheckFailed(AssertionError):
+    """A study did not pass. The message has a line for each check, and `result` has all that was found."""
+
+    def __init__(self, result: Result) -> None:
+        lines = [str(check) for check in sorted(result.checks, key=lambda check: check.passed)]
+        lines += [
+            f"FAIL {run.model} on {run.suite} is incomplete." for run in result.runs if not run.complete
+        ]
+        super().__init__(printable("\n".join(lines)))
+        self.result = result
+
+
+def summarise(
+    study: AnyPath = "study",
+    *,
+    suite: str | None = None,
+    model: Names = None,
+    require: Names = None,
+    no_worse_than: str | None = None,
+    margin: float | None = None,
+    metric: Names = None,
+    baseline_study: AnyPath | None = None,
+) -> Result:
+    """Score and compare a study's runs, and write `report.html` in its folder, as `voirdire report` does.
+
+    The outcomes of `require` and `no_worse_than` are in the result's `checks`. `check` raises if one fails.
+    """
     from voirdire.report.page import write_page
 
+    check_types(margin=(margin, float | int | None), no_worse_than=(no_worse_than, str | None))
+    saved_in = None if baseline_study is None else path_of(baseline_study)
+    demands = Demands(names_of(require), no_worse_than, margin, names_of(metric), saved_in)
     with Store(path_of(study)) as store:
-        runs = chosen_runs(store, suite, model)
-        result = result_of(store, runs)
+        checks = checks_of(store, demands, suite, names_of(model)) if demands else []
+        try:
+            runs = chosen_runs(store, suite, model)
+        except InputError:
+            if all(check.passed for check in checks):
+                raise
+            return Result([], [], [], store.folder, False, checks)  # the checks say what is missing
+        result = replace(result_of(store, runs), checks=checks)
         write_page(result, runs, store.folder / "report.html")
         return result
+
+
+def check(
+    study: AnyPath = "study",
+    *,
+    require: Names = None,
+    no_worse_than: str | None = None,
+    margin: float | None = None,
+    metric: Names = None,
+    baseline_study: AnyPath | None = None,
+    suite: str | None = None,
+    model: Names = None,
+) -> Result:
+    """`summarise`, for a test: raise CheckFailed, an AssertionError, unless every check passes."""
+    __tracebackhide__ = True  # pytest then points at the caller's line
+    if not names_of(require) and no_worse_than is None:
+        raise InputError("There is nothing to check. Give `require`, `no_worse_than` or both.")
+    result = summarise(
+        study,
+        suite=suite,
+        model=model,
+        require=require,
+        no_worse_than=no_worse_than,
+        margin=margin,
+        metric=metric,
+        baseline_study=baseline_study,
+    )
+    if not result.complete or not all(each.passed for each in result.checks):
+        raise CheckFailed(result)
+    return result
 
 
 def export(

@@ -30,6 +30,7 @@ PROVIDERS = SERVED | {
     "hf": "voirdire.models.hf:HuggingFace",
     "moe": "voirdire.assistants.moe.model:MoE",
     "python": "voirdire.models.function:Function",
+    "http": "voirdire.models.http:Http",
     "replies": "voirdire.models.replies:Replies",
 }
 
@@ -69,7 +70,8 @@ def build(
         ray=ray,
     )
     module, _, attribute = PROVIDERS[entry.provider].partition(":")
-    provider: Provider = getattr(import_module(module), attribute)(settings)
+    described = [_http_table(entry.model)] if entry.provider == "http" else []
+    provider: Provider = getattr(import_module(module), attribute)(settings, *described)
     return provider
 
 
@@ -83,7 +85,7 @@ def _resolve(name: str) -> _Entry:
     provider, slash, model = name.partition("/")
     if provider in PROVIDERS and model:
         return _Entry(provider, model)
-    tables = _read_tables()
+    tables = _read_tables("models")
     if name in tables:
         return _check_entry(name, tables[name])
     if provider in PROVIDERS:
@@ -98,19 +100,30 @@ def _resolve(name: str) -> _Entry:
     )
 
 
-def _read_tables() -> dict[str, Any]:
+def _http_table(name: str) -> Any:
+    tables = _read_tables("http")
+    if name not in tables:
+        known = f" It describes {', '.join(tables)}." if tables else ""
+        raise InputError(
+            f"http/{name}: ./{CONFIG} has no [http.{name}] table with url, body and reply.{known}"
+        )
+    return tables[name]
+
+
+def _read_tables(section: str) -> dict[str, Any]:
     try:
         document = tomllib.loads(CONFIG.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
         raise InputError(f"{CONFIG} cannot be read as TOML in UTF-8: {error}.") from None
-    tables = document.pop("models", {})
-    if document or not isinstance(tables, dict):
-        raise InputError(
-            f"{CONFIG}: unexpected {next(iter(document), 'models')!r}. Give each model a [models.NAME] table."
-        )
-    return tables
+    for name, tables in document.items():
+        if name not in ("models", "http") or not isinstance(tables, dict):
+            raise InputError(
+                f"{CONFIG}: unexpected {name!r}. Give each model a [models.NAME] table, "
+                "and each application an [http.NAME] table."
+            )
+    return dict(document.get(section, {}))
 
 
 def _check_entry(name: str, table: Any) -> _Entry:
@@ -127,5 +140,6 @@ def _check_entry(name: str, table: Any) -> _Entry:
     if not entry.model:
         raise InputError(f"{place}: model is empty. Give the name that the provider knows it by.")
     if entry.provider not in SERVED and (entry.base_url or entry.key_variable):
-        raise InputError(f"{place}: {entry.provider} calls no server. Remove base_url and key_variable.")
+        why = "has a table of its own" if entry.provider == "http" else "calls no server"
+        raise InputError(f"{place}: {entry.provider} {why}. Remove base_url and key_variable.")
     return entry

@@ -1,12 +1,13 @@
 """What `run`, `grade` and `summarise` return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
-from voirdire.report.terminal import summary
+from voirdire.report.terminal import printable, summary
+from voirdire.study.checks import Check
 from voirdire.study.findings import Comparison, Findings, RunSummary, Score
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ class Result:
     folder: Path
     complete: bool
     """Whether every item of the runs that were asked for was scored."""
+    checks: list[Check] = field(default_factory=list)
+    """The outcomes of `require` and `no_worse_than`, if any were asked for."""
 
     def score(
         self, metric: str, model: str | None = None, *, suite: str | None = None, **where: object
@@ -45,7 +48,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = msgspec.to_builtins(Findings(self.runs, self.metrics, self.comparisons))
-        return document
+        return document | ({"checks": msgspec.to_builtins(self.checks)} if self.checks else {})
 
     def to_frame(self, table: Literal["metrics", "comparisons", "runs"] = "metrics") -> "polars.DataFrame":
         """A table as a polars data frame, with a column for each slice, status and count of usage."""
@@ -62,4 +65,5 @@ class Result:
         return polars.DataFrame(rows, infer_schema_length=None)
 
     def __repr__(self) -> str:
-        return summary(Findings(self.runs, self.metrics, self.comparisons))
+        parts = summary(Findings(self.runs, self.metrics, self.comparisons)), "\n".join(map(str, self.checks))
+        return printable("\n\n".join(filter(None, parts)))

@@ -60,6 +60,33 @@ def difference(
     return Estimate(value, low, high, len(weight_a), p)
 
 
+def gain(
+    totals_a: ArrayLike,
+    weights_a: ArrayLike,
+    totals_b: ArrayLike,
+    weights_b: ArrayLike,
+    clusters: ArrayLike,
+    *,
+    bounds: tuple[float, float] | None,
+) -> Estimate:
+    """Return ratio a minus ratio b with an interval to hold against a margin: `difference`'s, or wider.
+
+    There the test may pull a limit across zero. It asks whether the models are interchangeable, so small
+    gains in every cluster seen would hide a rare cluster with a large loss.
+    """
+    tested = difference(totals_a, weights_a, totals_b, weights_b, clusters, bounds=bounds)
+    total_a, weight_a, total_b, weight_b = sum_by_cluster(clusters, totals_a, weights_a, totals_b, weights_b)
+    (_, pull_a, share_a), (_, pull_b, share_b) = weigh(total_a, weight_a), weigh(total_b, weight_b)
+    if pull_a is None or pull_b is None or tested.low is None or tested.high is None:
+        return tested
+    reach = None if bounds is None else (bounds[0] - bounds[1], bounds[1] - bounds[0])
+    low, high = limits(
+        tested.value, without_rounding(pull_a - pull_b, pull_a), (share_a + share_b) / 2, reach
+    )
+    assert low is not None and high is not None, "`difference` had them"
+    return Estimate(tested.value, min(low, tested.low), max(high, tested.high), tested.clusters)
+
+
 def _limit_from_test(value: float, p: float) -> float:
     """Return the limit on zero's side that a normal estimate with this value and p would have."""
     from scipy.special import ndtri

@@ -12,7 +12,7 @@ from voirdire.hashing import digest_all
 from voirdire.models.replies import Replies
 from voirdire.study import selection
 from voirdire.study.manifests import Plan
-from voirdire.suites import registry
+from voirdire.suites import own, registry
 from voirdire.suites.suite import Dataset, Item, Source
 
 
@@ -21,6 +21,25 @@ class Trained(Protocol):
     """A model that knows which items took part in its training."""
 
     def may_be_scored_on(self, item: Item) -> bool: ...
+
+
+def suite_named(name: str, source: Source) -> tuple[registry.AnySuite, str, Source]:
+    """The suite that a user means, the name that it is shown by, and its data."""
+    named = [known for known in registry.SUITES if known != registry.OWN_QUESTIONS]
+    if name in named:
+        return registry.get(name), name, source
+    if own.FILE.fullmatch(name):
+        suite = registry.load_suite(name)
+        return suite, suite.name, source
+    if name not in registry.SUITES | registry.TOOLS and name in own.installed():
+        return registry.get(name), name, source
+    path = Path(name).expanduser()
+    if not path.exists() and path.suffix.lower() not in SUFFIXES:
+        known = ", ".join(dict.fromkeys([*named, *own.installed()]))
+        raise InputError(f"{name!r} is neither a suite ({known}) nor a file of questions.")
+    if source.path:
+        raise InputError(f"--data is for a named suite, and {name} is already a file. Leave one out.")
+    return registry.get(registry.OWN_QUESTIONS), path.stem, Source(path, source.columns)
 
 
 def make_plan(
@@ -33,16 +52,7 @@ def make_plan(
     models: Sequence[object] = (),
 ) -> tuple[registry.AnySuite, Plan, list[Item]]:
     """The suite, the plan, and the items in the order that they go out."""
-    named = [known for known in registry.SUITES if known != registry.OWN_QUESTIONS]
-    if name in named:
-        suite = registry.get(name)
-    else:
-        path = Path(name).expanduser()
-        if not path.exists() and path.suffix.lower() not in SUFFIXES:
-            raise InputError(f"{name!r} is neither a suite ({', '.join(named)}) nor a file of questions.")
-        if source.path:
-            raise InputError(f"--data is for a named suite, and {name} is already a file. Leave one out.")
-        suite, name, source = registry.get(registry.OWN_QUESTIONS), path.stem, Source(path, source.columns)
+    suite, name, source = suite_named(name, source)
     if unknown := sorted(set(options) - set(suite.options_type.__struct_fields__)):
         raise InputError(f"The suite {name} has no option --{unknown[0].replace('_', '-')}.")
     try:
@@ -54,7 +64,9 @@ def make_plan(
         raise InputError(f"An option of {name} is wrong: {error}.") from None
     dataset = suite.load(source, chosen)
     if not dataset.items:
-        raise InputError(f"{source.path} has no usable items.")
+        raise InputError(f"{source.path or name} has no usable items.")
+    if suite.name not in registry.SUITES:  # our own readers see to this
+        own.check_items(suite, dataset.items)
     for model in models:
         if isinstance(model, Replies):
             model.check_ids({item.id for item in dataset.items})
@@ -87,7 +99,7 @@ def whole_plan(suite: registry.AnySuite, dataset: Dataset[Any, Any], seed: int) 
     """The plan that examines all of a dataset."""
     return Plan(
         suite=suite.name,
-        kind=suite.name,
+        kind=own.kind_of(suite),
         version=suite.version,
         data=digest_all(item.content() for item in dataset.items),
         options=msgspec.to_builtins(dataset.options),

@@ -1,10 +1,15 @@
 """The suites by name. Each is imported when it is used."""
 
 from importlib import import_module
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from voirdire.errors import InputError
+from voirdire.files.paths import AnyPath
+from voirdire.suites import own
 from voirdire.suites.suite import Suite
+
+if TYPE_CHECKING:
+    from voirdire.suites.unusable import Spoilt
 
 AnySuite = Suite[Any, Any, Any]
 
@@ -22,11 +27,27 @@ TOOLS = {"trial": "voirdire.suites.jury.trial.suite:TRIAL"}
 
 
 def get(name: str) -> AnySuite:
+    """The suite of a plan's `kind`. It comes from a study, so it is never taken for a path or a module."""
     if name not in SUITES | TOOLS:
-        raise InputError(f"This version of voirdire has no suite named {name!r}. Upgrade it.")
+        return own.get(name)
     module, _, attribute = (SUITES | TOOLS)[name].partition(":")
     suite: AnySuite = getattr(import_module(module), attribute)
     return suite
+
+
+def load_suite(file: AnyPath) -> AnySuite:
+    """Run your own FILE.py or FILE.py:NAME, so that this process can read the studies made with its suite."""
+    return own.from_file(str(file), taken=SUITES | TOOLS)
+
+
+def spoilt(suite: AnySuite) -> "Spoilt":
+    """How to tell the rows that rest on an unusable reply. Each of our suites says so beside its module."""
+    if suite.name not in SUITES:
+        from voirdire.suites.unusable import every_unusable
+
+        return every_unusable
+    found: Spoilt = import_module(SUITES[suite.name].rpartition(".")[0] + ".unusable").spoilt
+    return found
 
 
 def authoring(suite: AnySuite, part: Literal["format", "audit", "drafting", "reviewing"]) -> Any:

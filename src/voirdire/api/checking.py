@@ -1,0 +1,134 @@
+"""From a caller's requirements and baseline to the checks of a study's latest runs."""
+
+import math
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from voirdire.errors import InputError, StoreError
+from voirdire.study import saved
+from voirdire.study.checks import Check, Checker, Runs
+from voirdire.study.evidence import Latest, latest_of
+from voirdire.study.requirements import Suites, read_requirement, read_target
+from voirdire.study.store import FILE, Store
+from voirdire.suites import registry
+
+
+@dataclass(frozen=True)
+class Demands:
+    require: Sequence[str]
+    baseline: str | None
+    margin: float | None
+    metrics: Sequence[str]
+    baseline_study: Path | None
+
+    def __post_init__(self) -> None:
+        if self.baseline is None and (self.margin is not None or self.metrics or self.baseline_study):
+            raise InputError("--margin, --metric and --baseline-study need --no-worse-than MODEL.")
+        if self.margin is not None and not 0 <= self.margin < math.inf:
+            raise InputError(f"--margin must be 0 or more, such as 0.03 for 3 points, not {self.margin}.")
+
+    def __bool__(self) -> bool:
+        return bool(self.require) or self.baseline is not None
+
+
+def checks_of(store: Store, demands: Demands, suite: str | None, models: Sequence[str]) -> list[Check]:
+    """Every demand for every model but the baseline. There is always at least one check."""
+    latest = latest_of(saved.all_runs(store))
+    if unknown := [name for name in models if name not in latest]:
+        raise InputError(
+            f"There is no latest run of {unknown[0]!r} to check. The study has {', '.join(latest) or 'none'}."
+        )
+    with ExitStack() as stack:
+        there = latest
+        if demands.baseline_study:
+            there = latest_of(saved.all_runs(stack.enter_context(_copy_of(demands.baseline_study))))
+        baseline = None if demands.baseline is None else _named(demands.baseline, there)
+        theirs = {} if baseline is None else there[baseline]
+        tested = {
+            name: latest[name]
+            for name in models or latest
+            if name != baseline or not _is_the_baseline(latest[name], theirs)
+        }
+        suites = _suites([theirs, *latest.values()])
+        present = {name for runs in latest.values() for name in runs}
+        if suite is not None and suite not in suites:
+            raise InputError(f"The study has no suite {suite!r}. It has {', '.join(sorted(present))}.")
+        only = suite or (present.pop() if len(present) == 1 else None)
+        requirements = [read_requirement(text, suites, only) for text in demands.require]
+        targets = [read_target(text, suites, only) for text in demands.metrics]
+        checks: list[Check] = []
+        for name, runs in tested.items():
+            checker = Checker(name, runs)
+            for requirement in requirements:
+                checks += checker.require(requirement)
+            if baseline is not None:
+                ours, others = (_of_suite(each, None if targets else suite) for each in (runs, theirs))
+                found = list(Checker(name, ours).no_worse(baseline, others, targets, demands.margin or 0))
+                checks += found or [_nothing(name, suite, baseline, "Neither has a run of this suite.")]
+    return checks or [_nothing("no model", suite, baseline, "The study holds no run to check.")]
+
+
+def _nothing(model: str, suite: str | None, baseline: str | None, why: str) -> Check:
+    text = "the requirements" if baseline is None else f"no worse than {baseline}"
+    note = " The baseline itself is not checked." * (baseline is not None and model == "no model")
+    return Check(check=text, suite=suite or "", model=model, baseline=baseline, reason=why + note)
+
+
+def _of_suite(runs: Runs, suite: str | None) -> Runs:
+    return {name: run for name, run in runs.items() if suite in (None, name)}
+
+
+def _suites(models: Sequence[Runs]) -> Suites:
+    """Ours may be named even if nobody ran them: that is a check that fails, not a typing error."""
+    kinds = {name: name for name in registry.SUITES if name != registry.OWN_QUESTIONS}
+    runs = sorted((run for runs in models for run in runs.values()), key=lambda run: run.span.until)
+    kinds |= {run.plan.manifest.suite: run.plan.manifest.kind for run in runs}
+    return {name: partial(registry.get, kind) for name, kind in kinds.items()}
+
+
+def _named(baseline: str, latest: Latest) -> str:
+    """The model of that name, or the only one with that label."""
+    found = [name for name in latest if name == baseline] or [
+        name for name in latest if name.endswith(f"@{baseline.removeprefix('@')}")
+    ]
+    if len(found) != 1:
+        raise InputError(
+            f"--no-worse-than: {'several models are' if found else 'no model is'} named {baseline!r}. "
+            f"Use one of: {', '.join(found or latest) or 'none, as that study has no run'}."
+        )
+    return found[0]
+
+
+def _is_the_baseline(ours: Runs, theirs: Runs) -> bool:
+    """Whether a namesake of the baseline is that version, or holds a copy of one of its runs."""
+    return any(
+        run.manifest.label or (name in theirs and _stamp(run) == _stamp(theirs[name]))
+        for name, run in ours.items()
+    )
+
+
+def _stamp(run: saved.SavedRun) -> tuple[object, object]:
+    return run.span, run.sheets[0].manifest
+
+
+@contextmanager
+def _copy_of(folder: Path) -> Iterator[Store]:
+    """SQLite makes files beside a study even to read it, and a saved study must stay as it is."""
+    if not (folder / FILE).is_file():
+        raise InputError(f"--baseline-study: {folder} holds no study. Name the folder with its {FILE}.")
+    with TemporaryDirectory() as scratch:
+        try:
+            for file in (folder / FILE, folder / f"{FILE}-wal"):
+                if file.exists():
+                    shutil.copyfile(file, Path(scratch, file.name))
+            with Store(Path(scratch)) as store:
+                yield store
+        except OSError as error:
+            raise InputError(f"--baseline-study: {folder} cannot be read: {error}.") from None
+        except (InputError, StoreError) as error:
+            raise type(error)(str(error).replace(scratch, str(folder))) from None

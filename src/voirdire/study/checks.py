@@ -1,0 +1,200 @@
+"""`--require` and `--no-worse-than`. A check passes only on evidence: where there is none, it fails."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
+
+import numpy as np
+from msgspec import Struct
+
+from voirdire.errors import InputError
+from voirdire.stats.estimate import Estimate
+from voirdire.stats.paired import gain
+from voirdire.study.evidence import Evidence, whole_sheets
+from voirdire.study.requirements import Requirement, Target
+from voirdire.study.saved import SavedRun, SavedSheet
+from voirdire.suites.metrics import Sample, estimate_of
+from voirdire.suites.unusable import UNUSABLE, Unknowable
+
+Runs = Mapping[str, SavedRun]
+"""One model's latest runs, by suite."""
+
+
+class Check(Struct, kw_only=True):
+    """One requirement or comparison, for one model under one judge."""
+
+    check: str
+    suite: str
+    model: str
+    metric: str | None = None
+    slice: dict[str, str] = {}
+    baseline: str | None = None
+    judge: str | None = None
+    passed: bool = False
+    reason: str = ""
+    value: float | None = None
+    """With unusable replies at the worst value. Against a baseline, `model` minus `baseline`."""
+    low: float | None = None
+    high: float | None = None
+    n: int = 0
+    unusable: int = 0
+    """The model's rows that counted as the worst value."""
+
+    def __str__(self) -> str:
+        judge = f", judged by {self.judge}" if self.judge else ""
+        return f"{'PASS' if self.passed else 'FAIL'} {self.check}, for {self.model}{judge}: {self.reason}"
+
+
+class Checker:
+    """Checks one model's latest runs."""
+
+    def __init__(self, model: str, runs: Runs) -> None:
+        self._model = model
+        self._runs = runs
+        self._seen: dict[int, Evidence] = {}
+
+    def require(self, requirement: Requirement) -> Iterator[Check]:
+        blank = partial(self._blank, str(requirement), requirement.target)
+        return self._under_each_judge(blank, lambda check, ours: _meets(check, ours, requirement))
+
+    def no_worse(
+        self, baseline: str, theirs: Runs, targets: Sequence[Target], margin: float
+    ) -> Iterator[Check]:
+        """On `targets`, or else on the headline metrics of every suite that either model has run."""
+        counterpart = cache(lambda ours: self._counterpart(ours, theirs.get(ours.run.plan.manifest.suite)))
+        wanted = list(targets)
+        for suite, run in ({**theirs, **self._runs} if not targets else {}).items():
+            headlines = [Target(suite, m, {}) for m in run.plan.suite.metrics if m.headline and m.better]
+            wanted += headlines
+            if not headlines:
+                yield Check(
+                    check=f"{suite} no worse than {baseline}",
+                    suite=suite,
+                    model=self._model,
+                    baseline=baseline,
+                    reason="No headline metric of this suite is better one way. Name some with --metric.",
+                )
+        for target in wanted:
+            _check_margin(target, margin)
+            text = f"{target} no worse than {baseline} by more than {margin:g}"
+
+            def decide(check: Check, ours: Evidence, target: Target = target) -> None:
+                other = counterpart(ours)
+                # A headline that neither run has, such as open_score with no open question, is no check.
+                if targets or ours.has(target) or other.has(target) or not _has_a_headline(ours):
+                    _no_worse(check, ours, other, target, margin)
+
+            checks = self._under_each_judge(partial(self._blank, text, target, baseline), decide)
+            yield from (check for check in checks if check.reason)
+
+    def _blank(self, text: str, target: Target, baseline: str | None = None) -> Check:
+        return Check(
+            check=text,
+            suite=target.suite,
+            model=self._model,
+            metric=target.metric.name,
+            slice=dict(target.slice),
+            baseline=baseline,
+        )
+
+    def _under_each_judge(
+        self, blank: Callable[[], Check], decide: Callable[[Check, Evidence], None]
+    ) -> Iterator[Check]:
+        check = blank()
+        try:
+            sheets = whole_sheets(self._runs.get(check.suite))
+        except Unknowable as why:
+            check.reason = str(why)
+            yield check
+            return
+        for sheet in sheets:
+            check = blank()
+            check.judge = sheet.manifest.judge or None
+            try:
+                decide(check, self._evidence(self._runs[check.suite], sheet))
+            except Unknowable as why:
+                check.reason = str(why)
+            yield check
+
+    def _evidence(self, run: SavedRun, sheet: SavedSheet) -> Evidence:
+        return self._seen.setdefault(id(sheet), Evidence(run, sheet))
+
+    def _counterpart(self, ours: Evidence, run: SavedRun | None) -> Evidence:
+        latest = whole_sheets(run, "The baseline's")
+        assert run is not None
+        judge = ours.sheet.manifest.judge
+        sheet = next((s for s in run.sheets if s.manifest.judge == judge and s.complete), latest[0])
+        if (run.plan.manifest.kind, run.plan.manifest.version) != (
+            ours.run.plan.manifest.kind,
+            ours.run.plan.manifest.version,
+        ):
+            raise Unknowable("The baseline was examined by another version of the suite. Run it again.")
+        other = self._evidence(run, sheet)
+        if unlike := list(ours.unlike(other)):
+            raise Unknowable(f"The baseline was examined differently: {'; '.join(unlike)}. Run both alike.")
+        if all(scored.row.status in UNUSABLE for scored in other.results):
+            raise Unknowable("The baseline gave no usable reply, so there is nothing to compare with.")
+        return other
+
+
+def _has_a_headline(evidence: Evidence) -> bool:
+    return any(e.metric.headline and e.metric.better and not e.slice for e in evidence.measured)
+
+
+def _check_margin(target: Target, margin: float) -> None:
+    metric = target.metric
+    if metric.better is None:
+        raise InputError(f"{target} is not better one way or the other. Bound it with --require.")
+    if metric.bounds and margin >= metric.bounds[1] - metric.bounds[0]:
+        raise InputError(f"--margin {margin:g} would let {target} be anything. For 3 points, write 0.03.")
+
+
+def _meets(check: Check, ours: Evidence, requirement: Requirement) -> None:
+    measured, check.unusable = ours.at_worst(requirement.target, high_is_worst=requirement.is_ceiling)
+    check.n = len(measured.keys) if isinstance(measured, Sample) else measured.n
+    _decide(check, estimate_of(measured), requirement, ours.run.plan.suite.cluster_noun, "")
+
+
+def _no_worse(check: Check, ours: Evidence, theirs: Evidence, target: Target, margin: float) -> None:
+    lower = target.metric.better == "lower"
+    (a, check.unusable), (b, unusable) = (e.at_worst(target, high_is_worst=lower) for e in (ours, theirs))
+    if not isinstance(a, Sample) or not isinstance(b, Sample):
+        raise Unknowable("It is not measured item by item, so it cannot be paired. Bound it with --require.")
+    # An item that counts for one model alone stays in: the items are the same, and so is the metric.
+    keys = np.union1d(a.keys, b.keys)
+    columns, clusters = np.zeros((4, len(keys))), np.zeros(len(keys), dtype=np.int64)
+    for first, sample in ((0, a), (2, b)):
+        at = np.searchsorted(keys, sample.keys)
+        columns[first, at], columns[first + 1, at], clusters[at] = (
+            sample.totals,
+            sample.weights,
+            sample.clusters,
+        )
+    totals_a, weights_a, totals_b, weights_b = columns
+    estimate = gain(totals_a, weights_a, totals_b, weights_b, clusters, bounds=target.metric.bounds)
+    check.n = len(keys)
+    limit = Requirement(target, "<=", margin) if lower else Requirement(target, ">=", -margin)
+    _decide(check, estimate, limit, ours.run.plan.suite.cluster_noun, "+")
+    if unusable:
+        check.reason += f" Of the baseline's rows, {unusable:,} count as the worst value."
+
+
+def _decide(check: Check, estimate: Estimate, limit: Requirement, clusters: str, sign: str) -> None:
+    value, low, high = check.value, check.low, check.high = estimate.value, estimate.low, estimate.high
+    found = f"{'The difference is' if sign else 'The value is'} {value:{sign}z.3f}"
+    basis = f"on {check.n:,} items from {estimate.clusters:,} {clusters}"
+    if low is None or high is None:
+        check.reason = f"Too few items to tell. {found} {basis}, and has no interval."
+    else:
+        feared, hoped = (high, low) if limit.is_ceiling else (low, high)
+        check.passed = limit.is_met_by(feared)
+        bound = f"{limit.bound:{sign}zg}"
+        if check.passed:
+            verdict = f"The whole interval is {'below' if limit.is_ceiling else 'above'} {bound}."
+        elif limit.is_met_by(value):
+            verdict = f"Too few items to tell: the interval reaches past {bound}."
+        else:
+            clearly = ", though not clearly" if limit.is_met_by(hoped) else ""
+            verdict = f"It is {'above' if limit.is_ceiling else 'below'} {bound}{clearly}."
+        check.reason = f"{verdict} {found} ({low:{sign}z.3f} to {high:{sign}z.3f}) {basis}."
+    if check.unusable:
+        check.reason += f" {check.unusable:,} rows rest on unusable replies, and count as the worst value."
