@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from voirdire.models.access import Vendor
+from voirdire.models.caching import Rules, Visit, in_parts
 from voirdire.models.client import Client
 from voirdire.models.failures import Failure, Kind
 from voirdire.models.parameters import nest
@@ -26,6 +27,9 @@ PLACES = {"stop": "stop_sequences", "reasoning_effort": "output_config.effort"}
 MAX_TOKENS = 64_000
 """The API demands a limit. This one leaves room for reasoning, and is lowered to what a model allows."""
 FEWEST_TOKENS = 1000
+CACHED_FROM = 512
+"""The lowest minimum of any model. A higher one is learnt from the first mark that is ignored."""
+MARK = {"cache_control": {"type": "ephemeral"}}
 MODEL_MAXIMUM = re.compile(r"max_tokens: \d+ > (\d+)")
 CONTEXT_LIMIT = re.compile(r"context limit: (\d+) \+ \d+ > (\d+)")
 FINISHES: dict[str | None, Literal["stop", "cut_off", "refused"]] = {
@@ -78,6 +82,22 @@ class Anthropic(Client):
         body = {"model": self.settings.model, "messages": turns, **sent}
         if system := [message.content for message in request.messages if message.role == "system"]:
             body["system"] = "\n\n".join(system)
+        return body
+
+    def cache_rules(self) -> Rules:
+        return Rules(CACHED_FROM, marked=True)
+
+    def cached_body(self, request: Request, sent: Mapping[str, Any], visit: Visit) -> dict[str, Any]:
+        body, messages = self.body(request, sent), request.messages
+        # `body` joins system messages and moves them to the front, which would put a mark in the wrong place.
+        if visit.marks and all(message.role != "system" for message in messages[1:]):
+            turns = [
+                {"role": message.role, "content": in_parts(message, at, visit.marks, MARK)}
+                for at, message in enumerate(messages)
+            ]
+            if "system" in body:
+                body["system"] = turns.pop(0)["content"]
+            body["messages"] = turns
         return body
 
     def parse(self, body: bytes) -> Reply:

@@ -1,8 +1,10 @@
 """What every provider over HTTP does alike. A subclass adds only its API's wire format."""
 
 import asyncio
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from time import monotonic
 from typing import Any
 
@@ -12,7 +14,10 @@ from yarl import URL
 from voirdire.hashing import digest
 from voirdire.models import parameters
 from voirdire.models.access import HIDDEN, SECRET_HEADER, Access, Vendor
+from voirdire.models.caching import PromptCache, Rules, Visit
 from voirdire.models.failures import Failure, Kind, classify
+from voirdire.models.limiter import Ticket
+from voirdire.models.metering import MAY_BE_BILLED, Bill, Meter, ended_by
 from voirdire.models.protocol import (
     Identity,
     Misconfigured,
@@ -32,6 +37,7 @@ LOOKUP_TIMEOUT_S = 10.0
 DROPPABLE = ("temperature",)
 PAUSE_S = 0.25
 """How long the endpoint rests after a 429 that names no wait."""
+CACHE_FIELD = re.compile("prompt_cache|cache_control")
 
 
 class NotAReply(ValueError):
@@ -69,6 +75,11 @@ class Client(ABC):
         self._replies = 0
         self._slowest_s = 0.0
         self._starved = 0
+        self.meter: Meter | None = None
+        """Set to spend from a budget."""
+        # Marks go only to the vendor itself, and not beside the user's own.
+        is_ours = self.access.is_vendor and not any("cache" in name.lower() for name in self.given)
+        self.cache = PromptCache(rules) if is_ours and (rules := self.cache_rules()) else None
 
     @abstractmethod
     def place(self, name: str, value: Any) -> dict[str, Any]:
@@ -81,6 +92,14 @@ class Client(ABC):
     @abstractmethod
     def parse(self, body: bytes) -> Reply:
         """Read a reply's body, or raise ValueError or Failure."""
+
+    def cache_rules(self) -> Rules | None:
+        """How the vendor caches this model's prompts, if it does."""
+        return None
+
+    def cached_body(self, request: Request, sent: Mapping[str, Any], visit: Visit) -> dict[str, Any]:
+        """The body of a request that is long enough to be cached. The model reads the same text."""
+        return self.body(request, sent)
 
     def wishes(self, request: Request) -> dict[str, Any]:
         """The parameters that we would send of our own accord."""
@@ -118,14 +137,19 @@ class Client(ABC):
             raise RuntimeError(f"{self.name} is not open")
         return self._joined
 
-    async def open(self) -> Identity:
+    def bill(self, meter: Meter, request: Request, sent: Mapping[str, Any]) -> Bill:
+        return Bill(meter, request, sent, users_limit=self._has_users_limit)
+
+    @cached_property
+    def _has_users_limit(self) -> bool:
+        return any(parameters.output_limit(self.place(name, value)) for name, value in self.given.items())
+
+    def limited(self, sent: Mapping[str, Any], limit: int | None) -> Mapping[str, Any]:
+        return sent if limit is None else parameters.merge(sent, self.place("max_tokens", limit))
+
+    def identity(self) -> Identity:
+        """What stands behind the name, as far as can be told without a key or a call."""
         access = self.access
-        if access.lacks_key:
-            raise Misconfigured(f"{self.name} has no key. {access.key_advice}.")
-        if self._joined is None:
-            # A vendor's latency follows its other customers' load, not ours.
-            hosted = access.is_vendor and not self.vendor.self_hosted
-            self._joined = Endpoint.join(access.url, self.settings.concurrency, watch_latency=not hosted)
         return Identity(
             provider=self.settings.provider,
             model=self.settings.model,
@@ -135,10 +159,20 @@ class Client(ABC):
             priced_as=self.vendor.priced_as if access.is_vendor else "",
         )
 
+    async def open(self) -> Identity:
+        access = self.access
+        if access.lacks_key:
+            raise Misconfigured(f"{self.name} has no key. {access.key_advice}.")
+        if self._joined is None:
+            # A vendor's latency follows its other customers' load, not ours.
+            hosted = access.is_vendor and not self.vendor.self_hosted
+            self._joined = Endpoint.join(access.url, self.settings.concurrency, watch_latency=not hosted)
+        return self.identity()
+
     def capacity(self) -> int:
         # A request that waits to be retried holds no place at the server, so another can take it.
         limiter = self.endpoint.limiter
-        return min(limiter.limit + self._resting, limiter.ceiling)
+        return min(limiter.limit + self._resting, limiter.ceiling) + (self.cache.ahead if self.cache else 0)
 
     async def close(self) -> None:
         endpoint, self._joined = self._joined, None
@@ -146,26 +180,48 @@ class Client(ABC):
             await endpoint.leave(self.settings.concurrency)
 
     async def complete(self, request: Request) -> Reply:
-        sent: Mapping[str, Any] = self.parameters(request)
+        visit = self.cache.visit(request) if self.cache else None
+        if visit is None:
+            return await self._complete(request, None)
+        try:
+            await asyncio.sleep(0)  # requests made in the same turn of the loop come into view
+            return await self._complete(request, visit)
+        finally:
+            visit.leave()
+
+    async def _complete(self, request: Request, visit: Visit | None) -> Reply:
+        wanted: Mapping[str, Any] = self.parameters(request)
+        bill = self.bill(self.meter, request, wanted) if self.meter else None
         retries: Retries | None = None
         hung = False
         while True:
-            began = monotonic()
+            limit = await bill.hold() if bill else None
+            sent, began = self.limited(wanted, limit), monotonic()
             try:
-                reply = await self._attempt(request, sent, again=retries is not None, hung=hung)
+                reply = await self._attempt(request, sent, visit, bill, again=retries is not None, hung=hung)
                 await self.verify(request, sent, reply)
-                return self._finish(reply, request, sent)
+                if not (bill and limit and ended_by(limit, reply)):
+                    return self.finish(reply, request, sent)
+                bill.was_cut(limit)
+                continue
             except Failure as caught:
                 failure = caught
+            finally:
+                if bill:
+                    bill.settle()
             # Raising outside the handler keeps the server's words, which may hold a key, out of tracebacks.
             if failure.kind is Kind.FILTERED:
-                return self._finish(Reply("", finish="refused"), request, sent)
-            if (adapted := self.adapt(failure, request, sent)) is not None:
-                sent = adapted
-                continue
-            retries = retries or Retries(self.endpoint, began)
-            hung = hung or failure.kind is Kind.HUNG
-            await self._rest(retries, failure)
+                return self.finish(Reply("", finish="refused"), request, sent)
+            if visit and failure.kind is Kind.REJECTED and CACHE_FIELD.search(str(failure)):
+                visit = self.cache = None
+            elif (adapted := self.adapt(failure, request, sent)) is not None:
+                wanted = adapted
+                if bill:
+                    bill.limit = parameters.output_limit(wanted)
+            elif not (bill and bill.is_needless(limit, failure)):
+                retries = retries or Retries(self.endpoint, began)
+                hung = hung or failure.kind is Kind.HUNG
+                await self._rest(retries, failure)
 
     async def look_up(self, url: URL, body: Mapping[str, Any] | None = None) -> Response | None:
         """Make a call that costs nothing, with the usual retries. Return None if the server declines it."""
@@ -178,7 +234,7 @@ class Client(ABC):
             if failure.kind not in (Kind.UNREACHED, Kind.HUNG, Kind.PASSING):
                 return None  # if the cause matters, the first request meets it too
             if (wait_s := retries.wait_s(failure)) is None:
-                raise Unavailable(str(self._explain(failure)))
+                raise Unavailable(str(self.explain(failure)))
             await asyncio.sleep(wait_s)
 
     async def send(self, url: URL, body: Mapping[str, Any] | None, timeout_s: float) -> Response:
@@ -195,16 +251,30 @@ class Client(ABC):
     def model_advice(self) -> str:
         return "Check the model's name and the base URL"
 
-    async def _attempt(self, request: Request, sent: Mapping[str, Any], *, again: bool, hung: bool) -> Reply:
-        limiter = self.endpoint.limiter
-        ticket = await limiter.acquire(first=again)
+    async def _attempt(
+        self,
+        request: Request,
+        sent: Mapping[str, Any],
+        visit: Visit | None,
+        bill: Bill | None,
+        *,
+        again: bool,
+        hung: bool,
+    ) -> Reply:
+        limiter, reply = self.endpoint.limiter, None
+        ticket = await (self._turn_of(visit, again) if visit else limiter.acquire(first=again))
         try:
-            response = await self.send(self.url, self.body(request, sent), self._patience_s(hung))
+            body = self.cached_body(request, sent, visit) if visit else self.body(request, sent)
+            if bill:
+                bill.may_be_billed = True
+            response = await self.send(self.url, body, self._patience_s(hung))
             try:
                 reply = self.parse(response.body)
             except (ValueError, RecursionError):
                 raise classify(*response) from None
         except Failure as failure:
+            if bill:
+                bill.may_be_billed = failure.kind in MAY_BE_BILLED
             if failure.kind is Kind.RATE_LIMITED:
                 limiter.refused(ticket, min(failure.wait_s or PAUSE_S, LONGEST_WAIT_S))
             elif failure.kind is Kind.OVERLOADED:
@@ -218,6 +288,22 @@ class Client(ABC):
             return reply
         finally:
             limiter.release()
+            if bill:
+                bill.reply = reply
+            if visit:
+                visit.answered(reply and reply.usage)
+
+    async def _turn_of(self, visit: Visit, again: bool) -> Ticket:
+        """A place at the server, once no request in flight is writing a prefix that this one can read."""
+        limiter = self.endpoint.limiter
+        while True:
+            ticket = await limiter.acquire(first=again)
+            if (blocker := visit.blocker()) is None:
+                visit.send()
+                return ticket
+            limiter.release()
+            await visit.wait_for(blocker)
+            again = True  # so that it follows at once, while the cache holds the prefix
 
     def _patience_s(self, hung: bool) -> float:
         """A reply far slower than any so far is probably lost. Its one retry gets ample time."""
@@ -232,14 +318,15 @@ class Client(ABC):
     async def _rest(self, retries: Retries, failure: Failure) -> None:
         wait_s = retries.wait_s(failure)
         if wait_s is None:
-            raise self._explain(failure)
+            raise self.explain(failure)
         self._resting += 1
         try:
             await asyncio.sleep(wait_s)
         finally:
             self._resting -= 1
 
-    def _finish(self, reply: Reply, request: Request, sent: Mapping[str, Any]) -> Reply:
+    def finish(self, reply: Reply, request: Request, sent: Mapping[str, Any]) -> Reply:
+        """The reply as a study stores it: with what was sent, and without any key."""
         hide = self.access.hide
         dropped: tuple[str, ...] = ()
         if self._dropped:
@@ -254,7 +341,7 @@ class Client(ABC):
             dropped=dropped,
         )
 
-    def _explain(self, failure: Failure) -> Exception:
+    def explain(self, failure: Failure) -> Exception:
         """Turn a failure that will not be retried into what the protocol promises."""
         said = self.access.quote(str(failure))
         where = f"{self.name} at {self.access.shown_url}"

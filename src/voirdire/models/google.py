@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from voirdire.models.access import Vendor
+from voirdire.models.caching import Rules
 from voirdire.models.client import Client, NotAReply
 from voirdire.models.failures import Failure, Kind
 from voirdire.models.parameters import nest
@@ -75,7 +76,11 @@ class Google(Client):
         # Aliases such as gemini-pro-latest exist only on v1beta.
         version = os.environ.get("GOOGLE_GENAI_API_VERSION", "beta")
         version = "v1beta" if version in ("", "beta") else version
+        self.version, self.resource = version, resource
         self.url = self.access.route(f"{version}/{resource}:generateContent", below=f"/{version}")
+
+    def cache_rules(self) -> Rules:
+        return Rules(2048 if "gemini-2" in self.settings.model else 4096, marked=False)
 
     def place(self, name: str, value: Any) -> dict[str, Any]:
         if name == "reasoning_effort" and value is not None:

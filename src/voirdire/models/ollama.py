@@ -12,7 +12,8 @@ from voirdire.models.client import Client
 from voirdire.models.failures import Failure, Kind
 from voirdire.models.parameters import RESERVED, names_in, nest
 from voirdire.models.protocol import Identity, Misconfigured, Reply, Request, Settings, Usage
-from voirdire.models.truncation import size_in_bytes, tagged
+from voirdire.models.tokens import size_in_bytes
+from voirdire.models.truncation import tagged
 
 VENDOR = Vendor(
     "http://127.0.0.1:11434", "OLLAMA_HOST", {"OLLAMA_API_KEY": "authorization"}, self_hosted=True

@@ -1,6 +1,7 @@
 """OpenAI's chat completions, and the vendors and servers that speak the same protocol."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from voirdire.models.access import Vendor
+from voirdire.models.caching import Rules, Visit, in_parts
 from voirdire.models.client import Client, NotAReply
 from voirdire.models.failures import Failure, Kind, classify
 from voirdire.models.parameters import nest
@@ -39,6 +41,11 @@ FINISHES: dict[str | None, Literal["cut_off", "refused"]] = {
     "content_filter": "refused",
 }
 BROKEN = ("error", "insufficient_system_resource", "abort")
+CACHED_FROM = 1024
+FIRST_WITH_BREAKPOINTS = (5, 6)
+BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+ONLY_AT_BREAKPOINTS = {"prompt_cache_options": {"mode": "explicit"}}
+"""Otherwise every long prompt is written to the cache, at a quarter more, even if nothing will read it."""
 
 
 class _Part(Struct):
@@ -108,6 +115,25 @@ class OpenAI(Client):
 
     def body(self, request: Request, sent: Mapping[str, Any]) -> dict[str, Any]:
         return {"model": self.settings.model, "messages": request.messages, **sent}
+
+    def cache_rules(self) -> Rules | None:
+        if self.settings.provider != "openai":
+            return Rules(CACHED_FROM, marked=False) if self.settings.provider == "deepseek" else None
+        found = re.match(r"(?:ft:)?gpt-(\d+)(?:\.(\d+))?", self.settings.model)
+        version = (int(found[1]), int(found[2] or 0)) if found else ()
+        return Rules(CACHED_FROM, marked=version >= FIRST_WITH_BREAKPOINTS)
+
+    def cached_body(self, request: Request, sent: Mapping[str, Any], visit: Visit) -> dict[str, Any]:
+        body = self.body(request, sent)
+        if self.settings.provider == "openai":
+            body["prompt_cache_key"] = visit.key
+        if visit.rules.marked:
+            body |= ONLY_AT_BREAKPOINTS
+            body["messages"] = [
+                {"role": message.role, "content": in_parts(message, at, visit.marks, BREAKPOINT)}
+                for at, message in enumerate(request.messages)
+            ]
+        return body
 
     def parse(self, body: bytes) -> Reply:
         completion = _decode(body)

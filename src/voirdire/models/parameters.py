@@ -10,6 +10,9 @@ from voirdire.models.protocol import Request
 RESERVED = ("messages", "model", "stream", "contents", "system", "systemInstruction", "system_instruction")
 """These would replace the question, the model or the form of the reply."""
 
+OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "maxOutputTokens", "num_predict")
+THINKING_LIMITS = ("budget_tokens", "thinkingBudget")
+
 
 def nest(place: str, value: Any) -> dict[str, Any]:
     """Turn `a.b` and a value into `{"a": {"b": value}}`."""
@@ -36,6 +39,25 @@ def names_in(body: Mapping[str, Any]) -> Iterator[str]:
         yield name
         if isinstance(value, Mapping):
             yield from map(str, value)
+
+
+def output_limit(sent: Mapping[str, Any]) -> int | None:
+    """The most tokens that a body lets the model write, reasoning included."""
+    limits = (value for name, value in leaves(sent, skip="reasoning") if name in OUTPUT_LIMITS)
+    return max((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
+
+
+def thinking_allowed(sent: Mapping[str, Any]) -> int:
+    return max([0, *(n for name, n in leaves(sent) if name in THINKING_LIMITS and isinstance(n, int))])
+
+
+def leaves(body: Mapping[str, Any], skip: str = "") -> Iterator[tuple[str, Any]]:
+    """The fields that hold a value, at any depth, other than those under `skip`."""
+    for name, value in body.items():
+        if not isinstance(value, Mapping):
+            yield name, value
+        elif name != skip:
+            yield from leaves(value, skip)
 
 
 def mentions(message: str, name: str) -> bool:

@@ -1,26 +1,133 @@
-"""What requests cost at the vendor's list prices, worked out offline."""
+"""What requests cost, at the vendor's list prices or at a stated price, worked out offline."""
 
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import TYPE_CHECKING
 
-from msgspec.structs import asdict
+from voirdire.models.protocol import Identity, Price, Usage
 
-from voirdire.models.protocol import Identity, Usage
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, ModelPrice
+
+BATCH_SHARE = 0.5
+"""What all three vendors charge for a batch. It applies where the price list gives no batch price."""
+_NAMES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
+
+_Rates = tuple[float, float, float, float]
+"""Dollars for a million tokens of input, output, cache reads and cache writes."""
 
 
-def cost(identity: Identity, usages: Mapping[Usage, int]) -> float | None:
-    """Return US dollars for so many requests of each usage, or None where no list price is known."""
-    if not identity.priced_as:
+@dataclass(frozen=True)
+class Tariff:
+    """A model's prices as plain numbers: genai-prices takes longer to price a request than we to make it."""
+
+    tiers: Sequence[_Rates]
+    starts: Sequence[int] = ()
+    """A prompt longer than each of these has the next tier's rates, for all its tokens."""
+    each: float = 0.0
+    """Dollars for a request, whatever its tokens."""
+
+    @property
+    def is_free(self) -> bool:
+        return not self.each and not any(map(any, self.tiers))
+
+    def cost(self, usage: Usage) -> float:
+        plain, output, read, write = self.tiers[bisect_left(self.starts, usage.input_tokens)]
+        uncached = max(0, usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens)
+        cached = read * usage.cache_read_tokens + write * usage.cache_write_tokens
+        return (plain * uncached + cached + output * usage.output_tokens) / 1e6 + self.each
+
+    def most(self, input_tokens: int, output_tokens: int) -> float:
+        """The most that a request can cost with no more tokens than these."""
+        return self.each + 1e-6 * max(
+            max(plain, read, write) * input_tokens + output * output_tokens
+            for plain, output, read, write in self.tiers[: bisect_left(self.starts, input_tokens) + 1]
+        )
+
+
+FREE = Tariff([(0, 0, 0, 0)])
+
+
+def is_local(identity: Identity) -> bool:
+    """Whether nobody bills for it. Ollama gives no digest of the weights for a model in its cloud."""
+    return identity.provider in ("hf", "moe", "replies") or (
+        identity.provider == "ollama" and bool(identity.weights)
+    )
+
+
+def tariff(identity: Identity, stated: Price | None = None, *, batch: bool = False) -> Tariff | None:
+    """The stated price, else the list price, else None. Of prices by the hour of day, it is the highest."""
+    if stated:
+        return _halved(_stated(stated)) if batch else _stated(stated)
+    return _listed(identity.priced_as, identity.model, batch) if identity.priced_as else None
+
+
+def cost(
+    identity: Identity, usages: Mapping[Usage, int], stated: Price | None = None, *, batch: bool = False
+) -> float | None:
+    """Return US dollars for so many requests of each usage, or None where no price is known."""
+    if (prices := tariff(identity, stated, batch=batch)) is None:
         return None
-    import genai_prices
-
-    total = 0.0
     # Each request is priced alone, because a long prompt changes the rate.
-    for usage, requests in usages.items():
-        try:
-            price = genai_prices.calc_price(
-                genai_prices.Usage(**asdict(usage)), identity.model, provider_id=identity.priced_as
-            )
-        except (LookupError, ValueError):  # an unlisted model, or token counts that contradict each other
-            return None
-        total += float(price.total_price) * requests
-    return total
+    return sum(prices.cost(usage) * requests for usage, requests in usages.items())
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+
+
+@cache
+def _listed(provider: str, model: str, batch: bool) -> Tariff | None:
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        _, info = get_snapshot().find_provider_model(model, None, provider, None)
+    except LookupError:
+        return None
+    usual = _dearest(info, {})
+    if usual is None or not batch:
+        return usual
+    listed = _dearest(info, {"processing": "batch"})
+    return _halved(usual) if listed == usual else listed
+
+
+def _dearest(info: "ModelInfo", context: dict[str, str]) -> Tariff | None:
+    now = datetime.now(UTC)
+    hours = [info.get_prices(now + timedelta(hours=hour), context) for hour in range(24)]
+    if all(prices.output_mtok is None for prices in hours):  # listed with no price, which is not "free"
+        return None
+    return max(map(_plain, hours), key=lambda found: found.most(1, 1))
+
+
+def _plain(prices: "ModelPrice") -> Tariff:
+    listed = [getattr(prices, name) for name in _NAMES]
+    starts = sorted({tier.start for price in listed for tier in getattr(price, "tiers", ())})
+    tiers = []
+    for start in (-1, *starts):
+        plain, output, read, write = (_rate_above(price, start) for price in listed)
+        output = max(output or 0, _rate_above(prices.output_reasoning_mtok, start) or 0)
+        tiers += _stated(Price(plain or 0, output, read, write)).tiers
+    return Tariff(tiers, starts, (_rate_above(prices.requests_kcount, -1) or 0) / 1000)
+
+
+def _rate_above(price: object, start: int) -> float | None:
+    passed = [tier.price for tier in getattr(price, "tiers", ()) if tier.start <= start]
+    rate = passed[-1] if passed else getattr(price, "base", price)
+    return None if rate is None else float(str(rate))
+
+
+def _stated(price: Price) -> Tariff:
+    read, write = (price.input if rate is None else rate for rate in (price.cache_read, price.cache_write))
+    return Tariff([(price.input, price.output, read, write)])
+
+
+def _halved(usual: Tariff) -> Tariff:
+    # Not every vendor takes the discount off a cache read as well.
+    tiers = [
+        (plain * BATCH_SHARE, output * BATCH_SHARE, min(read, plain * BATCH_SHARE), write * BATCH_SHARE)
+        for plain, output, read, write in usual.tiers
+    ]
+    return Tariff(tiers, usual.starts, usual.each)

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from voirdire.errors import InputError, VoirdireError
 
@@ -60,6 +60,8 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     """Parameters left out because the model rejects them."""
     about: dict[str, str] = {}
     """How an assistant came to this reply, such as its `route`. Each entry is a column of the export."""
+    batched: bool = False
+    """It came through a batch API, and so at the batch price."""
 
 
 class NoReply(Exception):
@@ -98,6 +100,18 @@ class Identity(Struct, frozen=True, omit_defaults=True):
     """The provider's id in genai-prices, where its list prices apply."""
 
 
+Dollars = Annotated[float, Meta(ge=0, le=1e6)]
+
+
+class Price(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """US dollars for a million tokens. A cached token costs as much as any input, unless it is said."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
 @dataclass(frozen=True)
 class Settings:
     """What a provider is built from: a model's name, `voirdire.toml` and the command line."""
@@ -113,6 +127,8 @@ class Settings:
     """`--column OURS=THEIRS`, for a model that is a file."""
     ray: str | None = None
     """The address of a Ray cluster, for a model that would otherwise run in this process."""
+    price: Price | None = None
+    """Stated in `voirdire.toml`. It is no part of the identity, so correcting it asks nothing again."""
 
 
 class Model(Protocol):

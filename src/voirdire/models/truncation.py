@@ -8,17 +8,11 @@ import msgspec
 from voirdire.models.client import TIMEOUT_S, Client
 from voirdire.models.failures import Failure, Kind
 from voirdire.models.protocol import NoReply, Reply, Request
+from voirdire.models.tokens import ceiling, size_in_bytes
 
 GET_TIMEOUT_S = 3
-TEMPLATE_TOKENS = 32
-"""More than a chat template adds to one message."""
 USUAL_CONTEXTS = frozenset(1 << power for power in range(11, 19))
 IMPLAUSIBLE_BYTES_PER_TOKEN = 6
-
-
-def size_in_bytes(request: Request) -> int:
-    """No text has more tokens than bytes."""
-    return sum(len(message.content.encode()) for message in request.messages)
 
 
 def tagged(model: str) -> str:
@@ -71,7 +65,7 @@ class TruncationCheck:
             if usage.input_tokens + usage.output_tokens > self._context:
                 return True
             # A cut either drops whole turns or keeps about half the context or more; this rules out both.
-            most = size_in_bytes(request) + TEMPLATE_TOKENS * len(request.messages) + 2 * usage.input_tokens
+            most = ceiling(request) + 2 * usage.input_tokens
             if most < self._context:
                 return False
         # The native route can be told to refuse. With the context left as it is, the model is not reloaded.
