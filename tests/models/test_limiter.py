@@ -80,6 +80,12 @@ def test_a_queueing_server_is_kept_busy_but_not_flooded(monkeypatch, seed, slots
     assert seconds < 1.15 * 400 / slots
 
 
+@pytest.mark.parametrize("latency_s", [0.05, 1, 30])
+def test_a_cold_start_takes_a_hundred_requests_in_five_rounds(monkeypatch, latency_s):
+    seconds, _, _ = simulate(monkeypatch, 100, lambda n: latency_s)
+    assert seconds < 5.5 * latency_s
+
+
 def test_loading_the_model_is_not_taken_for_its_usual_speed(monkeypatch):
     _, _, loads = simulate(monkeypatch, 400, lambda n: 30 if n == 1 else 1, slots=1)
     assert max(loads) <= 20

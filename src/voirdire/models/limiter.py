@@ -10,6 +10,12 @@ START = 2
 DEFAULT_CEILING = 128
 CAUTIOUS_GROWTH = 0.2
 """Places gained for each reply once the server has refused. Before that it is 1: a doubling each round."""
+BOLD_GROWTH = 3
+"""Places gained at the start for a reply that waited for no other: fourfold each round."""
+BOLD_BELOW = 32
+"""Where the start ends, if the server has not pushed back sooner. It bounds the first burst of refusals."""
+UNDELAYED = 1.25
+"""A reply within this factor of the fastest so far did not wait."""
 LONGEST_HOLD = 32
 """Replies between two tries of a level that the server keeps refusing."""
 BLOCK = 4
@@ -42,6 +48,8 @@ class Limiter:
         self._successes_at_pause = 0
         self._best_since_pause = 0
         self._watch_latency = watch_latency
+        self._starting = True
+        self._fastest_s: float | None = None
         self._usual_s = math.inf
         self._block: list[tuple[float, int]] = []
         self._slow_streak = 0
@@ -81,17 +89,20 @@ class Limiter:
         self.end_pause()
         if self._tests_wall(ticket.level, ticket.sent_at):
             self._wall, self._hold, self._next_hold = None, 0, 1
-        if self._watch_latency and self._was_queued(ticket):
+        latency_s = monotonic() - ticket.sent_at
+        self._starting &= self._limit < BOLD_BELOW
+        bold = self._starting and (not self._watch_latency or self._was_undelayed(latency_s))
+        if self._watch_latency and self._was_queued(latency_s, ticket.level):
             return
         if self._hold:
             self._hold -= 1
         elif self._limit < min(self.ceiling, 2 * self._peak):  # places that nobody used prove nothing
-            self._limit += self._growth
+            self._limit += BOLD_GROWTH if bold else self._growth
 
     def refused(self, ticket: Ticket, pause_s: float) -> None:
         """Fall back to what the server did take, and send nothing for `pause_s` or until a reply comes."""
         others = self.in_flight - 1
-        self._growth = CAUTIOUS_GROWTH
+        self._growth, self._starting = CAUTIOUS_GROWTH, False
         if pause_s:
             self.end_pause()
             self._pause = asyncio.get_running_loop().call_later(pause_s, self._resume)
@@ -129,13 +140,16 @@ class Limiter:
     def _shrink(self, limit: int) -> None:
         self._limit = self._peak = min(self.limit, limit)
 
-    def _was_queued(self, ticket: Ticket) -> bool:
+    def _was_undelayed(self, latency_s: float) -> bool:
+        fastest_s, self._fastest_s = self._fastest_s, min(latency_s, self._fastest_s or math.inf)
+        return fastest_s is not None and latency_s <= UNDELAYED * fastest_s
+
+    def _was_queued(self, latency_s: float, level: int) -> bool:
         """Say whether this reply was slow, and halve the limit when every reply of a round is.
 
         A queue delays all replies, while long replies are mixed with short ones.
         """
-        latency_s = monotonic() - ticket.sent_at
-        self._block.append((latency_s, ticket.level))
+        self._block.append((latency_s, level))
         if len(self._block) == BLOCK:
             mean_s = sum(seconds for seconds, _ in self._block) / BLOCK
             # Slowness under no load is not a queue: the work has changed, so it becomes the usual.
@@ -147,6 +161,6 @@ class Limiter:
             return False
         self._slow_streak += 1
         if self._slow_streak >= max(2 * BLOCK, self.limit):
-            self._slow_streak = 0
+            self._slow_streak, self._starting = 0, False
             self._shrink(max(START, self.limit // 2))
         return True

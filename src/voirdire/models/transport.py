@@ -37,7 +37,7 @@ class Endpoint:
         self._key = (asyncio.get_running_loop(), origin)
         self._ceilings: list[int | None] = []
         # The environment is read once, here: aiohttp's trust_env would read it, and ~/.netrc, every request.
-        self._proxy = _find_proxy(origin)
+        self._proxy = find_proxy(origin)
         trust = ssl.create_default_context() if origin.scheme == "https" else True
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=trust), cookie_jar=aiohttp.DummyCookieJar()
@@ -111,7 +111,7 @@ async def _read(stream: aiohttp.StreamReader) -> bytes:
     return b"".join(chunks)
 
 
-def _find_proxy(origin: URL) -> URL | None:
+def find_proxy(origin: URL) -> URL | None:
     proxies = urllib.request.getproxies()
     proxy = proxies.get(origin.scheme) or proxies.get("all")
     if not proxy or _is_this_machine(origin.host or "") or urllib.request.proxy_bypass(origin.authority):
