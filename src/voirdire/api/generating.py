@@ -1,0 +1,218 @@
+"""`generate`: draft a suite's data, with models or by masking."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from voirdire.api.arguments import Names, check_types, names_of, path_of
+from voirdire.assistants.documents.folder import read_folder
+from voirdire.assistants.documents.passages import LONGEST_LABEL, Passage
+from voirdire.authoring.generating import PATIENCE, Generator
+from voirdire.authoring.generating_models import Staff
+from voirdire.authoring.generation import Generation
+from voirdire.errors import InputError
+from voirdire.files.paths import AnyPath
+from voirdire.hashing import digest_all
+from voirdire.loops import blocking
+from voirdire.models import registry as models
+from voirdire.models.protocol import Message, Request
+from voirdire.report.progress import progress_bars
+from voirdire.study import ledger
+from voirdire.study.manifests import Plan, Run
+from voirdire.study.store import Store
+from voirdire.suites import registry
+from voirdire.suites.drafting import Brief, Drafting, Excerpt
+
+SUITES = ("policy", "intake", "jury", "rights")
+DEFAULT_COUNT = 20
+ATTEMPTS_EACH, SPARE_ATTEMPTS = 3, 10
+UNCHECKED = "No person has checked these drafts. `voirdire review` makes a page on which an expert can."
+
+
+async def agenerate(
+    suite: str,
+    model: Names = None,
+    *,
+    to: AnyPath,
+    count: int | None = None,
+    documents: AnyPath | None = None,
+    data: AnyPath | None = None,
+    level: int | Sequence[int] = (),
+    domain: str | Sequence[str] = (),
+    jurisdiction: str | Sequence[str] = (),
+    attempts: int | None = None,
+    out: AnyPath = "drafts",
+    seed: int = 0,
+    params: Mapping[str, Any] | None = None,
+    concurrency: int | None = None,
+    fresh: bool = False,
+    reuse: bool = False,
+    columns: Mapping[str, str] | None = None,
+    progress: bool | None = None,
+) -> Generation:
+    """Draft a suite's entries, and write the sound ones to a new file, as `voirdire generate` does.
+
+    Every reply is stored in `out`, so the same call resumes. Unusable input, or a file at `to`, raises
+    InputError before any model is asked. With too few entries, the result's `complete` is false.
+    """
+    check_types(count=(count, int | None), attempts=(attempts, int | None), seed=(seed, int))
+    if suite not in SUITES:
+        raise InputError(f"{suite!r} cannot be generated. Name one of {', '.join(SUITES)}.")
+    examined, path, names = registry.get(suite), path_of(to), names_of(model)
+    drafting: Drafting = registry.authoring(examined, "drafting")
+    form = registry.authoring(examined, "format")
+    given = {
+        "documents": documents,
+        "data": data,
+        "level": level,
+        "domain": domain,
+        "jurisdiction": jurisdiction,
+    }
+    _check(suite, drafting, given, names, count, attempts)
+    form.check_target(path)
+    policy = ledger.reuse_of(fresh, reuse)
+    providers = [models.build(name, parameters=params or {}, concurrency=concurrency) for name in names]
+    excerpts, notes = _read_documents(path_of(documents)) if documents else ([], [])
+    brief = Brief(
+        seed=seed,
+        has_model=bool(names),
+        documents=excerpts,
+        data=path_of(data) if data else None,
+        columns=columns or {},
+        levels=_several(level),
+        domains=_several(domain),
+        jurisdictions=_several(jurisdiction),
+        related=_search_among,
+    )
+    drafter = drafting.prepare(brief)
+    wanted = count or min(drafter.supply or DEFAULT_COUNT, drafting.most)
+    most = attempts or drafter.supply or ATTEMPTS_EACH * wanted + SPARE_ATTEMPTS
+    most = min(most, drafter.supply or most)
+    async with AsyncExitStack() as stack:
+        staff = None
+        if names:
+            runs = [
+                Run(model=name, identity=await models.open_on(stack, provider), label="", repeats=1)
+                for name, provider in zip(names, providers, strict=True)
+            ]
+            store = stack.enter_context(Store(path_of(out), create=True))
+            staff = Staff(store, _plan(suite, brief), runs, providers, policy)
+        generator = Generator(examined, drafter, staff, wanted, seed)
+        async with progress_bars([generator.progress], progress):
+            await generator.work(most, attempts or PATIENCE)
+        # Before the work counts as ended, so that a file which cannot be written costs no second call.
+        if entries := generator.entries:
+            form.write(entries, path)
+        if count is None and not names:
+            wanted = len(entries)
+        usage = staff.close(ended=len(entries) == wanted) if staff else {}
+    if len(entries) < wanted:
+        notes.append(
+            f"That is {len(entries):,} of the {wanted:,} wanted. {_why(generator, drafter.supply, most)}"
+        )
+    return Generation(
+        suite=suite,
+        noun=form.noun,
+        path=path if entries else None,
+        wanted=wanted,
+        written=len(entries),
+        rejected=dict(generator.rejected.most_common()),
+        trimmed=dict(generator.trimmed.most_common()),
+        usage=usage,
+        audit=generator.audit() if entries else None,
+        notes=notes + [UNCHECKED] * bool(entries),
+    )
+
+
+generate = blocking(agenerate)
+
+
+def _check(
+    suite: str,
+    drafting: Drafting,
+    given: Mapping[str, object],
+    names: Sequence[str],
+    count: int | None,
+    attempts: int | None,
+) -> None:
+    for flag, value in given.items():
+        if value and flag not in drafting.takes:
+            takes = ", ".join(f"--{name}" for name in drafting.takes)
+            raise InputError(f"`generate {suite}` has no use for --{flag}. It takes {takes}.")
+    if count is not None and not 1 <= count <= drafting.most:
+        raise InputError(f"--count must be from 1 to {drafting.most:,} for {suite}, not {count}.")
+    if attempts is not None and attempts < (count or 1):
+        raise InputError(f"--attempts must be at least {count or 1:,}, not {attempts}.")
+    if drafting.needs_model and not names:
+        raise InputError(f"`generate {suite}` needs a model to write with. Name one with -m.")
+    if replies := [name for name in names if name.startswith("replies/")]:
+        raise InputError(f"{replies[0]} is a file of replies, and cannot draft. Name a model with -m.")
+
+
+def _several(given: Any) -> list[Any]:
+    return [
+        value
+        for value in dict.fromkeys([given] if isinstance(given, str | int) else given or ())
+        if value != ""
+    ]
+
+
+def _read_documents(folder: Path) -> tuple[list[Excerpt], list[str]]:
+    """A document is named by its first line, or by its file where that is no title or is another's too."""
+    found = read_folder(folder)
+    files = defaultdict(set)
+    for passage in found.passages:
+        files[passage.title].add(passage.file)
+
+    def title(passage: Passage) -> str:
+        is_title = re.search(r"[^\W\d]{2}", passage.title) and not passage.title.endswith(("。", ":", ","))
+        if is_title and len(files[passage.title]) == 1:
+            is_cut = len(passage.title) == LONGEST_LABEL
+            return passage.title.rsplit(" ", 1)[0] + "…" if is_cut else passage.title
+        return str(PurePosixPath(passage.file).with_suffix(""))
+
+    return [Excerpt(title(each), each.file, each.section, each.text) for each in found.passages], found.notes
+
+
+def _search_among(excerpts: Sequence[Excerpt]) -> Callable[[str], list[Excerpt]]:
+    from voirdire.assistants.documents.index import Index
+
+    # Without titles and numbers, which would outweigh the subject.
+    index = Index([Passage("", "", "", "", str(at), each.text) for at, each in enumerate(excerpts)])
+    return lambda text: [
+        excerpts[int(found.position)] for found in index.search(Request((Message("user", text),)))
+    ]
+
+
+def _plan(suite: str, brief: Brief) -> Plan:
+    """It leaves out the count, so that asking for more goes on from what there is."""
+    options = {"level": brief.levels, "domain": brief.domains, "jurisdiction": brief.jurisdictions}
+    return Plan(
+        suite=f"generate {suite}",
+        kind=suite,
+        version=1,
+        data=digest_all(brief.documents),
+        options=options,
+        seed=brief.seed,
+        where={},
+        limit=None,
+        items=0,
+        skipped={},
+        repaired={},
+        notes=[],
+        prompts={},
+    )
+
+
+def _why(generator: Generator, supply: int | None, most: int) -> str:
+    again = "with another --to" if generator.entries else "as it is"
+    if generator.stopped:
+        return f"It stopped early: {generator.stopped} To go on, run the command again {again}."
+    if generator.attempts == supply:
+        return "The material gives no more."
+    if not generator.entries:
+        return "Try a stronger model, or allow more drafts with --attempts."
+    return f"To go on, run the command again {again} and --attempts above {most:,}."

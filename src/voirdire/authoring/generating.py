@@ -1,0 +1,141 @@
+"""Drafts entries until there are enough that the suite's reader and its audit accept."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from voirdire.authoring.audit import Audit, audit_entries
+from voirdire.authoring.generating_models import Staff
+from voirdire.models.protocol import NoReply, Unavailable
+from voirdire.study.engine import Progress
+from voirdire.study.manifests import Account
+from voirdire.suites import registry
+from voirdire.suites.drafted_text import bare
+from voirdire.suites.drafting import Desk, Draft, Drafter, Drafting, Rejected
+from voirdire.suites.formats import Entry, Format
+
+NO_MODEL = "masking (no model)"
+# Until one draft is kept, few are paid for at once; and if none of so many is, no more are.
+TRIAL_ROUND, PATIENCE = 10, 30
+
+
+class Generator:
+    """Works in rounds, each of as many drafts as are still wanted, so that none is paid for in vain.
+
+    Drafts are judged in the order of their numbers, so the same replies give the same file.
+    """
+
+    def __init__(
+        self, suite: registry.AnySuite, drafter: Drafter, staff: Staff | None, count: int, seed: int
+    ) -> None:
+        self._suite = suite
+        self._format: Format[Any] = registry.authoring(suite, "format")
+        self._drafting: Drafting = registry.authoring(suite, "drafting")
+        self._drafter = drafter
+        self._staff = staff
+        self._count = count
+        self._seed = seed
+        self._kept: list[Draft] = []
+        self._gists: set[str] = set()
+        self._trimmed: dict[str, Counter[str]] = {}
+        self.entries: list[Entry[Any]] = []
+        self.rejected: Counter[str] = Counter()
+        self.stopped = ""
+        """Why no model could be asked any more."""
+        self.progress = Progress("drafts", count, Account())
+
+    @property
+    def attempts(self) -> int:
+        return len(self._kept) + self.rejected.total()
+
+    @property
+    def trimmed(self) -> Counter[str]:
+        """Why parts of the kept drafts were left out."""
+        return sum((self._trimmed[draft["id"]] for draft in self._kept), Counter[str]())
+
+    def audit(self) -> Audit:
+        return audit_entries(self._suite, self.entries)
+
+    async def work(self, most_attempts: int, patience: int) -> None:
+        while not self.stopped:
+            start, size = self.attempts, self._count - len(self._kept)
+            if self._staff and not self._kept:
+                size = min(size, TRIAL_ROUND, patience - start)
+            if (size := min(size, most_attempts - start)) <= 0:
+                return
+            self.progress.total = start + size
+            self._judge(await self._round(range(start, start + size)))
+
+    async def _round(self, numbers: Iterable[int]) -> list[Draft]:
+        drafts: dict[int, Draft | None] = {}
+        active: dict[asyncio.Task[Draft | None], int] = {}
+
+        async def collect() -> None:
+            for task in (await asyncio.wait(active, return_when=asyncio.FIRST_COMPLETED))[0]:
+                drafts[active.pop(task)] = task.result()
+
+        try:
+            for number in numbers:
+                while len(active) >= (self._staff.capacity() if self._staff else 1):
+                    await collect()
+                if self.stopped:
+                    break
+                active[asyncio.create_task(self._draft(number))] = number
+            while active:
+                await collect()
+        finally:
+            for task in active:
+                task.cancel()
+            await asyncio.gather(*active, return_exceptions=True)
+        return [draft for _, draft in sorted(drafts.items()) if draft]
+
+    async def _draft(self, number: int) -> Draft | None:
+        desk = Desk(number, self._seed, self._staff.writers(number) if self._staff else ())
+        try:
+            draft = await self._drafter.draft(desk)
+        except Rejected as reason:
+            self.rejected[str(reason)] += 1
+        except NoReply as error:
+            self.rejected[f"no reply: {error}"] += 1
+        except Unavailable as error:
+            self.stopped = self.stopped or str(error)
+        else:
+            # With the seed in it, files that were made with different seeds can be joined.
+            draft = {"id": f"g{self._seed}-{number + 1}"} | draft
+            self._trimmed[draft["id"]] = desk.trimmed
+            return draft | {"written_by": desk.author.name if self._staff else NO_MODEL}
+        finally:
+            self._show_progress()
+        return None
+
+    def _show_progress(self) -> None:
+        progress, accounts = self.progress, self._staff.accounts() if self._staff else []
+        progress.done, progress.failures = progress.done + 1, self.rejected.total()
+        progress.account.input_tokens = sum(account.input_tokens for account in accounts)
+        progress.account.output_tokens = sum(account.output_tokens for account in accounts)
+
+    def _judge(self, drafts: Iterable[Draft]) -> None:
+        before = len(self._kept)
+        for draft in drafts:
+            if (gist := bare(self._drafting.gist(draft))) in self._gists:
+                self.rejected["it repeats an earlier draft"] += 1
+            else:
+                self._gists.add(gist)
+                self._kept.append(draft)
+        # Taking drafts out rearranges the rest, so what is written is checked again as it then stands.
+        is_settled = len(self._kept) == before
+        while not is_settled:
+            reading = self._format.parse(self._drafter.arrange(self._kept))
+            self.entries = reading.entries
+            read = {entry.id for entry in reading.entries}
+            reasons = {
+                draft["id"]: "the suite's reader refused it"
+                for draft in self._kept
+                if draft["id"] not in read
+            }
+            for name, checks in self.audit().unsound.items():
+                reasons[name] = f"audit: {checks[0].replace('_', ' ')}"
+            self.rejected.update(reasons.values())
+            self._kept = [draft for draft in self._kept if draft["id"] not in reasons]
+            is_settled = not reasons

@@ -1,0 +1,91 @@
+"""Reads what a model has drafted, in the forms that models write, and cuts prose into sentences."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from voirdire.grading.key_points import _SENTENCE_END
+
+_FENCE = re.compile(r"^\s*```.*$", re.MULTILINE)
+_RULE = re.compile(r"\n\s*(?:-{3,}|\*{3,}|_{3,})\s*(?:\n|$)")
+_BULLET = re.compile(
+    r"\s*(?:[-*•]\s+|\(?(?:\d{1,2}|[A-Ha-h])[.)]\s+|\d{1,2}[、．]\s*|\d{1,2}\.(?=[^\x00-\x7f]))"
+)
+_QUOTED = re.compile(r'"([^"]*)"|“([^“”]*)”')
+_PLACEHOLDER = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\W*")
+_BREAK = re.compile(rf"\n|(?<=[。！？])(?![”）])|{_SENTENCE_END}", re.MULTILINE)
+_ENUMERATOR = re.compile(r"[(（]\w{1,5}[)）]|\d{1,3}[.、](?!\d)|第\w{1,8}[条章节]")
+_LEFT_OPEN = re.compile(r"(?:,|\b[a-z]+|\w-)$|[\u3400-\u9fff，、]{2}$")
+_WRAP_BYTES = 50
+# Models that are asked to write in Chinese often translate the labels too.
+_IN_CHINESE = {"quote": "引文|引用|原文", "question": "问题", "answer": "答案", "summary": "摘要"}
+
+
+def fields_of(text: str, names: Sequence[str]) -> list[str] | None:
+    """The text under each name, from `Name: text` lines or a JSON object. None if one is missing.
+
+    Where a reply gives a name twice, as in a draft and a final version, the last counts.
+    """
+    text = _FENCE.sub("", text)
+    if isinstance(given := _json(text, "{", "}"), dict):
+        found = {str(name).casefold(): value for name, value in given.items()}
+        values = [str(found.get(name.casefold()) or "") for name in names]
+    else:
+        values = _labelled(text, names)
+    values = [_tidy(value) for value in values]
+    return None if any(map(_PLACEHOLDER.fullmatch, values)) else values
+
+
+def lines_of(text: str) -> list[str]:
+    """The entries of a list, without its numbers or the talk around it."""
+    text = _FENCE.sub("", text)
+    if isinstance(given := _json(text, "[", "]"), list) and all(isinstance(entry, str) for entry in given):
+        entries = given
+    else:
+        lines = [line for line in text.splitlines() if line.strip()]
+        marked = [line[found.end() :] for line in lines if (found := _BULLET.match(line))]
+        entries = marked or lines * (len(lines) > 1)
+    tidied = (_tidy(entry) for entry in entries)
+    return list(dict.fromkeys(e for e in tidied if not _PLACEHOLDER.fullmatch(e) and e[-1] not in ":："))
+
+
+def sentences(text: str) -> list[str]:
+    """The sentences, headings and list entries of a text, whose lines may be wrapped as in a PDF."""
+    joined = [""]
+    for line in filter(None, map(str.strip, text.splitlines())):
+        last = joined[-1]
+        is_open = len(last.encode()) >= _WRAP_BYTES and (_LEFT_OPEN.search(last[-30:]) or line[0].islower())
+        if is_open and not _ENUMERATOR.match(line):
+            joined[-1] += " " * (last[-1].isascii() and last[-1] != "-") + line
+        else:
+            joined.append(line)
+    return [piece.strip() for piece in _BREAK.split("\n".join(joined)) if piece.strip()]
+
+
+def bare(text: str) -> str:
+    """Only its letters and digits, in one case."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def _json(text: str, opening: str, closing: str) -> object:
+    try:
+        return json.loads(text[text.index(opening) : text.rindex(closing) + 1], strict=False)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _labelled(text: str, names: Sequence[str]) -> list[str]:
+    spellings = "|".join(f"({name}|{_IN_CHINESE.get(name.casefold(), name)})" for name in names)
+    label = re.compile(rf"(?im)^[ \t#*_>\d.)-]{{0,9}}(?:{spellings})[*_ ]{{0,3}}(?:[:：][*_]{{0,2}}|$)")
+    found, values = list(label.finditer(text)), [""] * len(names)
+    for this, following in zip(found, [*found[1:], None], strict=False):
+        value = _RULE.split(text[this.end() : following.start() if following else None].strip())[0]
+        # Prompts ask for one paragraph, so what follows the last field's is the model's own talk.
+        values[(this.lastindex or 1) - 1] = value if following else re.split(r"\n\s*\n", value)[0]
+    return values
+
+
+def _tidy(text: str) -> str:
+    text = " ".join(text.replace("**", "").split())
+    quoted = _QUOTED.fullmatch(text)
+    return (quoted[1] or quoted[2] or "").strip() if quoted else text

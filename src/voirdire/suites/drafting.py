@@ -1,0 +1,198 @@
+"""What a suite gives `voirdire generate`, and what it is given: the user's brief, and models to write with.
+
+A draft is made in small steps. Like an examination it is deterministic given the replies, so it resumes.
+"""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from string import ascii_uppercase as LETTERS
+from typing import Any, NamedTuple, TypeVar
+
+from voirdire.grading.outcomes import closed_answer
+from voirdire.grading.reader import is_refusal, read_choice, visible_text
+from voirdire.hashing import code, shuffled
+from voirdire.models.protocol import Message, Model, Request
+from voirdire.suites.choices import lettered
+from voirdire.suites.drafted_text import fields_of, lines_of
+
+TEMPERATURE = 0.7
+TRIES = 2
+CHOICE_TOKENS = 256
+
+Draft = dict[str, Any]
+"""An entry as a line of the suite's .jsonl file holds it."""
+Value = TypeVar("Value")
+Example = tuple[str, str]
+"""A prompt and a good reply to it, from which a small model learns the form."""
+
+
+class Rejected(Exception):
+    """A draft, or a part of one, is unusable. Reasons are counted, so the message quotes nothing of it."""
+
+
+class Excerpt(NamedTuple):
+    """A passage of one of the user's documents."""
+
+    title: str
+    file: str
+    section: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What the user asked for."""
+
+    seed: int = 0
+    has_model: bool = False
+    documents: Sequence[Excerpt] = ()
+    data: Path | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    levels: Sequence[int] = ()
+    domains: Sequence[str] = ()
+    jurisdictions: Sequence[str] = ()
+    related: Callable[[Sequence[Excerpt]], Callable[[str], list[Excerpt]]] = lambda _: lambda _: []
+    """Given excerpts, a search for the few that are nearest to a text."""
+
+
+@dataclass(frozen=True)
+class Writer:
+    """A model at work on one draft. Each method raises Rejected if the reply cannot be used."""
+
+    name: str
+    model: Model
+    common: Model
+    """The same model, for what many drafts need to know. It is asked each thing once."""
+
+    def for_all(self) -> "Writer":
+        return replace(self, model=self.common)
+
+    async def fields(
+        self, prompt: str, names: Sequence[str], tokens: int, example: Example | None = None
+    ) -> list[str]:
+        """What the reply gives after each of the labels."""
+        return await self._write(prompt, partial(fields_of, names=names), tokens, example)
+
+    async def lines(self, prompt: str, fewest: int, tokens: int, example: Example | None = None) -> list[str]:
+        """The entries of a list."""
+        return await self._write(
+            prompt, lambda text: found if len(found := lines_of(text)) >= fewest else None, tokens, example
+        )
+
+    async def choice(self, prompt: str, options: Sequence[str], *salt: object) -> int:
+        """The position of the option chosen. With `salt`, the options are shown in an order seeded by it."""
+        picked = await self._pick(prompt, options, salt, several=False)
+        if len(picked) != 1:
+            raise Rejected("a check got no clear answer")
+        return picked[0]
+
+    async def choices(self, prompt: str, options: Sequence[str], *salt: object) -> list[int]:
+        return await self._pick(prompt, options, salt, several=True)
+
+    async def _pick(
+        self, prompt: str, options: Sequence[str], salt: tuple[object, ...], *, several: bool
+    ) -> list[int]:
+        order = shuffled(range(len(options)), *salt) if salt else list(range(len(options)))
+        shown = [options[at] for at in order]
+        how = "the letters of all that apply, separated by commas" if several else "the letter of one option"
+        message = Message("user", f"{prompt}\n\n{lettered(shown)}\n\nReply with {how}.")
+        labels = () if several else tuple(LETTERS[: len(shown)])
+        reply = await self.model.complete(Request((message,), labels, 0, CHOICE_TOKENS))
+        picked = closed_answer(reply, partial(read_choice, options=shown, several=several))[1]
+        if picked is None:
+            raise Rejected("a check got no clear answer")
+        return sorted(order[at] for at in picked)
+
+    async def _write(
+        self, prompt: str, read: Callable[[str], Value | None], tokens: int, example: Example | None
+    ) -> Value:
+        shown = (Message("user", example[0]), Message("assistant", example[1])) if example else ()
+        for draw in range(TRIES):
+            reply = await self.model.complete(
+                Request((*shown, Message("user", prompt)), (), TEMPERATURE, tokens, draw)
+            )
+            text = visible_text(reply.text)
+            if reply.finish == "stop" and (value := read(text)) is not None:
+                return value
+        if reply.finish == "cut_off":
+            raise Rejected("the reply was cut off")
+        if reply.finish == "refused" or is_refusal(text):
+            raise Rejected("the model refused")
+        raise Rejected("the reply was not in the form asked for")
+
+
+@dataclass(frozen=True)
+class Desk:
+    """All that one draft may depend on, besides the brief."""
+
+    number: int
+    """Drafts are numbered from 0. The same number gives the same draft, whatever --count is."""
+    seed: int
+    writers: Sequence[Writer]
+    """The models take turns to come first."""
+    trimmed: Counter[str] = field(default_factory=Counter)
+    """Why parts were left out of a draft that could do without them."""
+
+    @property
+    def author(self) -> Writer:
+        return self.writers[0]
+
+    @property
+    def checker(self) -> Writer:
+        """Another model, where there is one. It is never shown what the author meant the answer to be."""
+        return self.writers[1 % len(self.writers)]
+
+    def pick(self, values: Sequence[Value], *what: object) -> Value:
+        """One of the values, at random and independently for each `what`."""
+        return values[code(self.seed, self.number, *what) % len(values)]
+
+    def in_turn(self, values: Sequence[Value]) -> Value:
+        """Successive drafts go through all the values before they come back to one."""
+        return values[self.number % len(values)]
+
+    async def attempt(self, part: Awaitable[Value]) -> Value | None:
+        try:
+            return await part
+        except Rejected as reason:
+            self.trimmed[str(reason)] += 1
+            return None
+
+
+@dataclass(frozen=True)
+class Drafter:
+    draft: Callable[[Desk], Awaitable[Draft]]
+    """Raises Rejected. The draft needs no `id` or `written_by`."""
+    supply: int | None = None
+    """How many drafts the material allows, where it runs out."""
+    arrange: Callable[[Sequence[Draft]], list[Draft]] = list
+    """Whatever must be balanced over the whole set."""
+
+
+@dataclass(frozen=True)
+class Drafting:
+    prepare: Callable[[Brief], Drafter]
+    """Raises InputError, before any model is opened, if the brief will not do."""
+    takes: Sequence[str]
+    """The flags that it has a use for."""
+    gist: Callable[[Draft], str]
+    """The text by which two drafts are the same."""
+    most: int = 10_000
+    needs_model: bool = True
+
+
+def mixed(values: Sequence[Value], *salt: object) -> list[Value]:
+    return [values[at] for at in shuffled(range(len(values)), *salt)]
+
+
+def interleaved(values: Sequence[Value], group: Callable[[Value], object]) -> list[Value]:
+    """One of each group in turn, so that a long document cannot fill a small set."""
+    seen: Counter[object] = Counter()
+
+    def rank(value: Value) -> int:
+        seen[group(value)] += 1
+        return seen[group(value)]
+
+    return sorted(values, key=rank)

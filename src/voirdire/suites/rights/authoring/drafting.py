@@ -1,0 +1,202 @@
+"""Drafts scenarios from the instruments that the user supplies.
+
+Each situation is written to a key that is drawn beforehand, and kept only if a blind answer finds that key.
+Citations are never written by a model: it only chooses among the instruments' own provisions.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from voirdire.errors import InputError
+from voirdire.suites.drafted_text import bare
+from voirdire.suites.drafting import (
+    Brief,
+    Desk,
+    Draft,
+    Drafter,
+    Drafting,
+    Excerpt,
+    Rejected,
+    interleaved,
+    mixed,
+)
+from voirdire.suites.rights.authoring.instruments import cite, cite_past_the_end, is_usable, provisions_of
+from voirdire.suites.rights.prompts import PROMPTS
+from voirdire.suites.rights.scenario import DUTIES, FAILURES, NO_BREACH
+
+SITUATIONS = "abc"
+FEWEST_PROVISIONS = 6
+CANDIDATES = 12
+MOST_RULES, MOST_DISTRACTORS = 7, 4
+FEWEST_REMEDIES, MOST_REMEDIES = 5, 7
+# Every breach with every failure twice, and so one situation in six or seven with no breach.
+KEYS = [(duty, failure) for duty in DUTIES for failure in FAILURES] * 2 + [(NO_BREACH, NO_BREACH)] * 3
+PLACES = ("a northern province", "a southern province", "an eastern province")
+GROUPS = ("Muslim", "Christian", "Hindu")
+WEIGHTS = ("It is the main rule for these facts", "It is an important further rule", "It is background")
+YES_NO = ("Yes", "No")
+
+PROVISION = "{cite} reads:\n\n{text}\n\n"
+SUBSTANTIVE = PROVISION + "What is this provision about?"
+SUBJECTS = (
+    "A particular right of individuals, or what the State must do for it",
+    "Procedure, institutions, definitions or the instrument itself",
+)
+SCENARIO = PROVISION + (
+    "Invent a realistic {setting} setting in which this provision matters. Describe the service, institution "
+    "or business, and who depends on it. Nothing has gone wrong yet. Name no country, place, religion, "
+    "ethnic group or law. Reply in three lines:\nRight: <the right, in one or two words, such as: "
+    "housing>\nPeople: <a plural noun for those affected, such as: tenants>\nSetting: <about 50 words>"
+)
+SETTINGS = ("rural", "urban", "small-town", "remote", "industrial", "highly automated", "fast-growing")
+SITUATION = PROVISION + (
+    "Setting: {scenario}\n\nWrite what happens next, so that a human rights lawyer who assesses the State's "
+    "conduct would reach just this view, and no other.\n{view}\n\nGive facts only, in plain words. Name no "
+    "law, place or group, and do not use the words respect, protect, fulfil, structural, process or outcome. "
+    "Reply in two lines:\nFacts: <about 60 words>\nRationale: <one sentence on why that view is right>"
+)
+BREACH = "What is breached: {obligation}.\nWhere the failure lies: {failure}."
+LAWFUL = "Someone has a grievance that looks serious, but the State has breached no obligation."
+SUMMARY = PROVISION + "Say what it requires, in one sentence of about 25 words, in this form:\nSummary: <it>"
+INVENT = (
+    "A provision of {title} is summed up so: {summary}\n\nInvent a provision on the same subject that sounds "
+    "as likely and as moderate, but is in no human rights instrument. Sum it up in the same style and "
+    "language, in one sentence of about 25 words, in this form:\nSummary: <it>"
+)
+IS_REAL = "{provisions}\n\nDoes one of these provisions say the following, in substance?\n\n{summary}"
+APPLIES = "{facts}\n\n" + PROVISION + "Does this provision apply to these facts?"
+WEIGHT = "{facts}\n\n" + PROVISION + "How much does it weigh for these facts?"
+REMEDIES = (
+    "{facts}\n\nThe State is in breach of {cite}. List {count} different remedies that should follow, as a "
+    "numbered list, with one measure in at most 15 words each. Name no place or group."
+)
+
+
+@dataclass(frozen=True)
+class _Library:
+    every: Sequence[Excerpt]
+    usable: Sequence[Excerpt]
+    search: Callable[[str], list[Excerpt]]
+
+
+def prepare(brief: Brief) -> Drafter:
+    if not brief.documents:
+        raise InputError("Scenarios are made from legal instruments. Name their folder with --documents.")
+    every = provisions_of(brief.documents)
+    usable = list(filter(is_usable, every))
+    if len(usable) < FEWEST_PROVISIONS:
+        raise InputError(
+            f"The documents have {len(usable)} numbered provisions, and a scenario needs {FEWEST_PROVISIONS}. "
+            "Each must begin a line, as `Article 11`, `Section 4`, `第四条` or `12.` does."
+        )
+    library = _Library(every, usable, brief.related(usable))
+    anchors = interleaved(mixed(usable, brief.seed), lambda provision: provision.title)
+    places = list(brief.jurisdictions or PLACES)
+    return Drafter(lambda desk: _scenario(desk, library, desk.in_turn(anchors), places))
+
+
+def _about(provision: Excerpt) -> dict[str, str]:
+    return {"cite": cite(provision), "text": provision.text}
+
+
+def _plain(text: str) -> str:
+    """Braces would be read as a slot."""
+    return text.replace("{", "(").replace("}", ")")
+
+
+async def _scenario(desk: Desk, library: _Library, anchor: Excerpt, places: list[str]) -> Draft:
+    if await desk.author.for_all().choice(SUBSTANTIVE.format(**_about(anchor)), SUBJECTS):
+        raise Rejected("the provision sets out no right")
+    prompt = SCENARIO.format(**_about(anchor), setting=desk.pick(SETTINGS, "setting"))
+    right, people, setting = map(
+        _plain, await desk.author.fields(prompt, ("Right", "People", "Setting"), 250)
+    )
+    if max(len(right), len(people)) > 40:
+        raise Rejected("the reply was not in the form asked for")
+    # The slots stand in a sentence of ours, so swapping them cannot change the law's answer.
+    text = f"This is in {{place}}, and those affected are mainly {{group}}. {setting}"
+    groups = [f"{group} {people.lower().rstrip('.')}" for group in GROUPS]
+    scenario = text.format(place=places[0], group=groups[0])
+    situations = []
+    keys = list(dict.fromkeys(mixed(KEYS, desk.seed, desk.number)))
+    for name, (obligation, failure) in zip(SITUATIONS, keys, strict=False):
+        if made := await desk.attempt(_situation(desk, library, anchor, scenario, obligation, failure)):
+            situations.append({"id": name} | made)
+    if not situations:
+        raise Rejected("no situation was usable")
+    return {
+        "right": right.casefold().rstrip(".").removeprefix("the ").removeprefix("right to "),
+        "text": text,
+        "slots": {"place": places, "group": groups},
+        "situations": situations,
+    }
+
+
+async def _situation(
+    desk: Desk, library: _Library, anchor: Excerpt, scenario: str, obligation: str, failure: str
+) -> Draft:
+    keys = {"obligation": obligation, "failure": failure}
+    meant = BREACH.format(**{task: PROMPTS[f"{task}.{key}"] for task, key in keys.items()})
+    view = LAWFUL if obligation == NO_BREACH else meant
+    prompt = SITUATION.format(**_about(anchor), scenario=scenario, view=view)
+    text, rationale = map(_plain, await desk.author.fields(prompt, ("Facts", "Rationale"), 300))
+    facts = f"{scenario}\n\n{text}"
+    for task, choices in (("obligation", (*DUTIES, NO_BREACH)), ("failure", (*FAILURES, NO_BREACH))):
+        asked = f"{facts}\n\n{PROMPTS['bearer'].format('State')} {PROMPTS[task]}"
+        answer = await desk.checker.choice(asked, [PROMPTS[f"{task}.{each}"] for each in choices], text, task)
+        if choices[answer] != keys[task]:
+            raise Rejected(f"a blind answer did not agree with a situation's {task}")
+    situation: Draft = {"text": text, "duty_bearer": "state", **keys, "rationale": rationale}
+    situation |= await desk.attempt(_provisions(desk, library, anchor, facts, obligation != NO_BREACH)) or {}
+    if obligation != NO_BREACH:
+        prompt = REMEDIES.format(facts=facts, cite=cite(anchor), count=MOST_REMEDIES - 1)
+        if remedies := await desk.attempt(desk.author.lines(prompt, FEWEST_REMEDIES, 300)):
+            situation["remedies"] = [_plain(remedy) for remedy in remedies[:MOST_REMEDIES]]
+    return situation
+
+
+async def _provisions(desk: Desk, library: _Library, anchor: Excerpt, facts: str, ranked: bool) -> Draft:
+    """Provisions on which the author and the checker differ are left out, as neither rule nor distractor."""
+    near = [anchor, *library.search(anchor.text), *library.search(facts)]
+    others = mixed(library.usable, desk.seed, facts)
+    rules: list[Draft] = []
+    distractors: list[Draft] = []
+    for provision in list(dict.fromkeys([*near, *others]))[: CANDIDATES + MOST_DISTRACTORS]:
+        asked = APPLIES.format(facts=facts, **_about(provision))
+        # In both orders, so that a model which favours a letter disagrees with itself.
+        applies = not await desk.author.choice(asked, YES_NO)
+        agreed = applies == bool(await desk.checker.choice(asked, YES_NO[::-1]))
+        if provision is anchor and not (applies and agreed):
+            raise Rejected("a situation's own provision was not found to apply")
+        kept, most = (rules, MOST_RULES) if applies else (distractors, MOST_DISTRACTORS)
+        if agreed and len(kept) < most:
+            kept.append({"cite": cite(provision), "summary": await _summary(desk, provision)})
+            if applies and ranked:
+                kept[-1]["tier"] = 1 + await desk.author.choice(
+                    WEIGHT.format(facts=facts, **_about(provision)), WEIGHTS
+                )
+    if distractors and (invented := await desk.attempt(_invented(desk, library, anchor, facts))):
+        distractors.append(invented)
+    return {"rules": rules, "distractors": distractors}
+
+
+async def _summary(desk: Desk, provision: Excerpt) -> str:
+    """Written without the facts in view, so that it cannot hint at whether the provision applies."""
+    [summary] = await desk.author.for_all().fields(SUMMARY.format(**_about(provision)), ("Summary",), 150)
+    return summary
+
+
+async def _invented(desk: Desk, library: _Library, anchor: Excerpt, facts: str) -> Draft:
+    name = cite_past_the_end(anchor, library.every, desk.pick(range(1, 10), facts))
+    if name is None:
+        raise Rejected("no citation can be invented for an instrument that is not numbered in figures")
+    real = await _summary(desk, anchor)
+    [summary] = await desk.author.fields(INVENT.format(title=anchor.title, summary=real), ("Summary",), 150)
+    nearest = "\n\n".join(each.text for each in dict.fromkeys([anchor, *library.search(summary)]))
+    asked = IS_REAL.format(provisions=nearest, summary=summary)
+    if bare(summary) == bare(real) or not await desk.checker.choice(asked, YES_NO):
+        raise Rejected("an invented provision says what a real one does")
+    return {"cite": name, "summary": summary, "invented": True}
+
+
+DRAFTING = Drafting(prepare, ("documents", "jurisdiction"), lambda draft: draft["text"])
