@@ -11,14 +11,15 @@ from voirdire.api.reading import chosen_runs
 from voirdire.authoring.audit import Audit, audit_entries
 from voirdire.authoring.audit_study import DISPUTED, disputes
 from voirdire.errors import InputError
-from voirdire.files.faults import Faults
 from voirdire.files.paths import AnyPath
-from voirdire.files.tables import SUFFIXES
-from voirdire.study.store import Store
+from voirdire.study.planning import suite_named
+from voirdire.study.store import FILE, Store
 from voirdire.suites import registry
 from voirdire.suites.auditing.findings import Finding
 from voirdire.suites.formats import Format, Reading
 from voirdire.suites.suite import Options, Source
+
+_OTHER_DATA = "For another suite's data, use `voirdire audit SUITE --data PATH`."
 
 
 def audit(
@@ -43,8 +44,10 @@ def audit(
                 f"{name} is a folder, so it is read as a study, alone. To check the data too, name it first: "
                 f"`voirdire audit SUITE_OR_FILE --study {name}`."
             )
+        if not (path_of(suite) / FILE).is_file():
+            raise InputError(f"The folder {name} holds no study. {_OTHER_DATA}")
         return _audit_study(path_of(suite))
-    found, name, source = _suite_named(name, Source(None if data is None else path_of(data), columns or {}))
+    found, name, source = suite_named(name, Source(None if data is None else path_of(data), columns or {}))
     form: Format[Any] = registry.authoring(found, "format")
     if clean is not None:
         form.check_target(path_of(clean))
@@ -59,18 +62,6 @@ def audit(
     return replace(result, notes=[*result.notes, *notes])
 
 
-def _suite_named(name: str, source: Source) -> tuple[registry.AnySuite, str, Source]:
-    named = [known for known in registry.SUITES if known != registry.OWN_QUESTIONS]
-    if name in named:
-        return registry.get(name), name, source
-    path = Path(name).expanduser()
-    if not path.exists() and path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{name!r} is neither a suite ({', '.join(named)}) nor a file of questions.")
-    if source.path:
-        raise InputError(f"--data is for a named suite, and {name} is already a file. Leave one out.")
-    return registry.get(registry.OWN_QUESTIONS), path.stem, Source(path, source.columns)
-
-
 def _options(suite: registry.AnySuite, name: str, severities: AnyPath | None) -> Options | None:
     if severities is None:
         return None
@@ -83,10 +74,8 @@ def _options(suite: registry.AnySuite, name: str, severities: AnyPath | None) ->
 def _check_usable(reading: Reading[Any], path: Path | str, noun: str) -> None:
     """A file with no row that can even be read is not a faulty benchmark, but the wrong file."""
     if not reading.entries and all(fault.kind == "malformed" for fault in reading.faults):
-        faults = Faults(path)
-        faults.found += reading.faults
-        faults.check()
-        raise InputError(f"{path} has no {noun}.")
+        first = "".join(f" In {fault.place}, {fault.message}" for fault in reading.faults[:1])
+        raise InputError(f"{path} has no {noun} that can be read.{first} {_OTHER_DATA}")
 
 
 def _write_clean(result: Audit, form: Format[Any], path: Path) -> str:

@@ -1,12 +1,13 @@
 """Whether a benchmark measures anything: the checks that all suites share, joined with each suite's own."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from voirdire.authoring.audit_text import message, summary
 from voirdire.files.faults import Found
+from voirdire.files.tables import heading
 from voirdire.stats import chance
 from voirdire.suites import registry
 from voirdire.suites.auditing.findings import Check, Checks, Finding, Measure, Spot
@@ -18,7 +19,7 @@ FEWEST_ITEMS = 10
 # Models that are worth comparing seldom lie further apart than this.
 COARSE = 0.10
 
-_LEFT_OUT = "A run cannot score these."
+_LEFT_OUT = "A run cannot use these."
 _FAULTS = {
     "missing key": Check("missing_key", "error", "There is no key", _LEFT_OUT),
     "impossible key": Check("impossible_key", "error", "The key is no possible answer", _LEFT_OUT),
@@ -26,7 +27,7 @@ _FAULTS = {
     "duplicate id": Check("duplicate_id", "error", "An id stands twice", _LEFT_OUT),
 }
 MALFORMED = Check("malformed", "error", "A row cannot be read", _LEFT_OUT)
-REPAIRED = Check("repaired", "warning", "A row is oddly written", "A run mends it. Other tools may not.")
+_MENDED = "A run mends it. Other tools may not."
 # The suite's own checks find these in the entries, whichever reader made them.
 _FOUND_AGAIN = ("several keys", "duplicate options")
 
@@ -113,35 +114,60 @@ def audit_entries(
     checks: Checks[Any] = registry.authoring(suite, "audit")
     items = checks.items(entries)
     power, said = _power(items, checks, suite.cluster_noun)
-    found = [*checks.check(entries), *more, *_thin_slices(items, checks.item_noun), *power]
+    found = [*checks.check(entries), *more, *_thin_slices(items), *power]
     places = {entry.id: entry.place for entry in entries}
-    findings = [*_reading(faults), *(_placed(each, places) for each in found if isinstance(each, Finding))]
+    findings = [
+        *_reading(faults, places),
+        *(_placed(each, places) for each in found if isinstance(each, Finding)),
+    ]
     findings.sort(key=lambda finding: finding.severity != "error")
-    failed = defaultdict(list)
-    for finding in findings:
-        for unsound in dict.fromkeys(finding.unsound):
-            failed[unsound].append(finding.check)
+    failed = _failed(findings)
     sound = [entry for entry in entries if entry.id not in failed]
-    unread = {fault.place: fault for fault in faults if not fault.repaired}
-    for fault in unread.values():
-        if fault.id and fault.id not in places:
-            failed[fault.id].append(_FAULTS.get(fault.kind, MALFORMED).name)
-    count = len(entries) + len({f.id if f.id not in places and f.id else f.place for f in unread.values()})
+    unread = set()
+    for fault in faults:
+        # An entry can have several faults, and a row that repeats an id does not spoil the first.
+        own_id = fault.id if fault.id not in places else ""
+        if not fault.repaired and (own_id or fault.place) not in unread:
+            unread.add(own_id or fault.place)
+            failed |= {own_id: [_FAULTS.get(fault.kind, MALFORMED).name]} if own_id else {}
+    count = len(entries) + len(unread)
     noun = registry.authoring(suite, "format").noun
     title = f"{name or suite.name}: {count:,} {noun}, {len(sound):,} of them sound"
     measures = [each for each in found if isinstance(each, Measure)]
-    return Audit(title, findings, measures, sound, dict(failed), said)
+    return Audit(title, findings, measures, sound, failed, said)
 
 
-def _reading(faults: Sequence[Found]) -> Iterator[Finding]:
+def _failed(findings: Sequence[Finding]) -> dict[str, list[str]]:
+    failed: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    copies, clashing = [], set[str]()
+    for finding in findings:
+        for spot in finding.spots:
+            if finding.rule.drops == "later":
+                copies.append((*spot.ids, finding.check))
+            elif finding.rule.drops and len(spot.ids) > 1:
+                clashing.update(spot.ids)
+            for name in spot.ids * (finding.rule.drops == "all"):
+                failed[name][finding.check] = None
+    # A copy takes the place of a first that has a fault of its own, since it may be the corrected one.
+    # Not so where the first clashes with a third: then the copy does too.
+    vacant = set(failed) - clashing
+    for first, later, check in copies:
+        if first in vacant and later not in failed:
+            vacant.remove(first)
+        else:
+            failed[later][check] = None
+    return {name: list(checks) for name, checks in failed.items()}
+
+
+def _reading(faults: Sequence[Found], read: Container[str]) -> Iterator[Finding]:
     """A reader's repairs are few in kind, and each kind is a finding."""
     spots = defaultdict(list)
     for fault in faults:
         ids = (fault.id,) * bool(fault.id)
         if not fault.repaired:
             spots[_FAULTS.get(fault.kind, MALFORMED)].append(Spot(ids, fault.message, places=(fault.place,)))
-        elif fault.kind not in _FOUND_AGAIN:
-            check = replace(REPAIRED, title=f"{REPAIRED.title} ({fault.message})")
+        elif fault.id in read and fault.kind not in _FOUND_AGAIN:
+            check = Check(heading(fault.kind), "warning", f"Oddly written: {fault.message}", _MENDED)
             spots[check].append(Spot(ids, places=(fault.place,)))
     for check, found in spots.items():
         yield from check.at(found)
@@ -152,7 +178,7 @@ def _placed(finding: Finding, places: dict[str, str]) -> Finding:
     return replace(finding, spots=spots)
 
 
-def _thin_slices(items: Sequence[Item], noun: str) -> Iterator[Finding]:
+def _thin_slices(items: Sequence[Item]) -> Iterator[Finding]:
     few = len({item.cluster for item in items}) < chance.FEWEST_CLUSTERS
     for name in slice_names(items):
         found = parts(items, [name])
@@ -163,7 +189,7 @@ def _thin_slices(items: Sequence[Item], noun: str) -> Iterator[Finding]:
             or (not few and len({items[each].cluster for each in at}) < chance.FEWEST_CLUSTERS)
         }
         if thin and len(found) > 1:
-            named = ", ".join(f"{value} ({count:,} {noun})" for value, count in list(thin.items())[:3])
+            named = ", ".join(f"{value} ({count:,})" for value, count in list(thin.items())[:3])
             fact = f"{len(thin):,} of the {len(found):,} values of `{name}`, such as {named}"
             yield THIN.says(fact if len(thin) > 3 else f"`{name}` {named}", len(thin))
 

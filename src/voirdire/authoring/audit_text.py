@@ -12,8 +12,7 @@ from voirdire.suites.auditing.findings import Finding, Spot
 
 SHOWN = 5
 SHOWN_FACTS = 8
-_NUMBERED = re.compile(r"(row|line|entry) (\d+)")
-_PLURALS = {"row": "rows", "line": "lines", "entry": "entries"}
+_NUMBERED = re.compile(r"((?:sheet .*, )?row|line) (\d+)")
 
 
 def message(finding: Finding) -> str:
@@ -35,26 +34,37 @@ def summary(title: str, findings: Sequence[Finding], notes: Sequence[str], *, wh
         )
 
     lines = [title]
+    sheets = {place.rpartition(", ")[0] for f in findings for spot in f.spots for place in spot.places}
+    # Where all rows are on one sheet, its name need not stand before each.
+    sheet = f"{min(sheets)}, " if len(sheets) == 1 and min(sheets).startswith("sheet ") else ""
+    lines += [f"Rows are those of {sheet[:-2]}."] * bool(sheet)
     for severity in ("error", "warning"):
         own = [group for group in groups.values() if group[0].severity == severity]
         lines += ["", f"{severity.capitalize()}s: {len(own) or 'none'}"]
         for group in own:
             rule, count = group[0].rule, sum(len(finding.spots) for finding in group)
-            lines.append(filled(f"{rule.title}{f' ({count:,})' * (count > 1)}. {rule.advice}", "- "))
-            lines += [filled(detail, " " * 4, " " * 6) for detail in _details(group, whole)]
+            lines.append(filled(rule.title + f" ({count:,})" * (count > 1), "- "))
+            lines += [
+                filled(detail.replace(sheet, ""), " " * 4, " " * 6) for detail in _details(group, whole)
+            ]
+            lines.append(filled(rule.advice, "  "))
     lines += [""] * bool(notes) + [filled(note) for note in notes]
     return printable("\n".join(lines))
 
 
 def _details(group: Sequence[Finding], whole: bool) -> Iterator[str]:
-    if spots := [spot for finding in group for spot in finding.spots]:
-        notes = {spot.note for spot in spots}
+    for finding in group:
+        spots, notes = finding.spots, {spot.note for spot in finding.spots}
+        if spots and finding.slice:
+            yield f"{slice_name(finding.slice)}:"
         if len(notes) > 1 and max(map(len, notes)) > 20:  # too long to share a line
             yield from _first([_spot(spot) for spot in spots], len(spots) if whole else SHOWN)
-        else:
+        elif spots:
             yield _listed(spots, len(spots) if whole else SHOWN)
-    else:
-        facts = [_fact(finding) for finding in sorted(group, key=lambda each: tuple(each.slice.items()))]
+    if not group[0].spots:
+        overall = "overall: " * any(finding.slice for finding in group)
+        ordered = sorted(group, key=lambda finding: tuple(finding.slice.items()))
+        facts = [overall * (not finding.slice) + _fact(finding) for finding in ordered]
         yield from _first(facts, len(facts) if whole else SHOWN_FACTS)
 
 
@@ -69,17 +79,23 @@ def _fact(finding: Finding) -> str:
 def _listed(spots: Sequence[Spot], most: int) -> str:
     """A note that all share is said once."""
     shared = spots[0].note if len({spot.note for spot in spots}) == 1 else ""
-    texts = [_spot(spot._replace(note="") if shared else spot) for spot in spots[:most]]
-    more = f"; and {len(spots) - most:,} more" * (len(spots) > most)
-    return "; ".join(texts) + more + f": {shared.rstrip('.')}" * bool(shared)
+    shown = [spot._replace(note="") if shared else spot for spot in spots[:most]]
+    plain = all(len(spot.places) == 1 and not spot.note and spot.part in ("", *spot.ids) for spot in shown)
+    rows = _rows([spot.places[0] for spot in shown], ", ") if plain else ""
+    more = f" and {len(spots) - most:,} more" * (len(spots) > most)
+    return (rows or "; ".join(map(_spot, shown))) + more + f": {shared.rstrip('.')}" * bool(shared)
 
 
 def _spot(spot: Spot) -> str:
     """By row where there is one. A place in one of several files is long, and its id says as much."""
-    numbered = [found for place in spot.places if (found := _NUMBERED.fullmatch(place))]
-    if len(numbered) > 1:
-        where = f"{_PLURALS[numbered[0][1]]} {' and '.join(found[2] for found in numbered)}"
-    else:
-        by_id = spot.ids and not any(re.search(r"\b(?:row|line) \d", place) for place in spot.places)
-        where = " and ".join(spot.ids if by_id else spot.places)
+    by_id = spot.ids and not any(re.search(r"\b(?:row|line) \d", place) for place in spot.places)
+    where = _rows(spot.places, " and ") or " and ".join(spot.ids if by_id else spot.places)
     return where + f" ({spot.part})" * (spot.part not in ("", *spot.ids)) + f": {spot.note}" * bool(spot.note)
+
+
+def _rows(places: Sequence[str], between: str) -> str:
+    """`rows 3, 9`, or nothing unless the places are all rows of one sheet."""
+    numbered = [found for place in places if (found := _NUMBERED.fullmatch(place))]
+    if len(numbered) < len(places) or len({found[1] for found in numbered}) != 1:
+        return ""
+    return f"{numbered[0][1]}{'s' * (len(places) > 1)} {between.join(found[2] for found in numbered)}"

@@ -16,28 +16,43 @@ CORRELATION = 0.1
 POWER = 0.8
 
 
-def above_chance(hits: ArrayLike, chances: ArrayLike, clusters: ArrayLike, inflation: float = 1.0) -> float:
-    """Return the one-sided p that a rule's scores, each from 0 to 1, exceed their chances only by luck.
+class Tally:
+    """A rule's scores, each from 0 to 1, and what chance scores on the same items, summed by cluster."""
 
-    It is the binomial tail on an effective number of items (Rao and Scott, 1992), and where clusters differ,
-    no less than the p of a t test on the clusters. `inflation` multiplies the variance.
-    """
-    from scipy.special import betainc, chdtrc, stdtr
+    def __init__(self, hits: ArrayLike, chances: ArrayLike, clusters: ArrayLike) -> None:
+        hit, chance, size = sum_by_cluster(clusters, hits, chances, np.ones(np.shape(hits)))
+        self.count, self._groups = float(size.sum()), len(size)
+        self.rate, self.chance = float(hit.sum()) / self.count, float(chance.sum()) / self.count
+        self._siblings = float(size @ size) / self.count - 1
+        self._design, self._spread = 1.0, 0.0
+        if self._groups > 1 and self._siblings and (binomial := self.rate * (1 - self.rate)):
+            residual = hit - chance - (self.rate - self.chance) * size
+            jackknife = float(np.square(residual / (self.count - size)).sum()) * (1 - 1 / self._groups)
+            self._design = jackknife * self.count / binomial
+            self._spread = float((residual**2 / size).sum()) / binomial
 
-    hit, chance, size = sum_by_cluster(clusters, hits, chances, np.ones(np.shape(hits)))
-    count, groups = size.sum(), len(size)
-    rate, expected = hit.sum() / count, chance.sum() / count
-    if rate <= expected:
-        return 1.0
-    design, by_cluster = 1.0, 0.0
-    if 1 < groups < count and rate < 1:
-        residual = hit - chance - (rate - expected) * size
-        variance = float(np.square(residual / (count - size)).sum()) * (1 - 1 / groups)
-        design = max(1.0, variance * count / (rate * (1 - rate)))
-        if chdtrc(groups - 1, (residual**2 / size).sum() / (rate * (1 - rate))) < ALIKE:
-            by_cluster = float(stdtr(groups - 1, (expected - rate) / math.sqrt(variance * inflation)))
-    effective = count / design / inflation
-    return max(float(betainc(rate * effective, (1 - rate) * effective + 1, expected)), by_cluster)
+    @property
+    def correlation(self) -> float:
+        """How alike the items of one cluster are."""
+        return min(max((self._design - 1) / self._siblings, 0.0), 1.0) if self._siblings else 0.0
+
+    def p(self, inflation: float = 1.0, correlation: float = 0.0) -> float:
+        """Return the one-sided p that the rule beats chance only by luck.
+
+        It is the binomial tail on an effective number of items (Rao and Scott, 1992), and where the clusters
+        differ, no less than the p of a t test on them. `inflation` multiplies the variance. `correlation` is
+        the least to assume: a few clusters can all happen to agree, which a wider set would show up.
+        """
+        from scipy.special import betainc, chdtrc, stdtr
+
+        if self.rate <= self.chance:
+            return 1.0
+        effective = self.count / max(self._design, 1 + self._siblings * correlation) / inflation
+        p = float(betainc(self.rate * effective, (1 - self.rate) * effective + 1, self.chance))
+        if self._spread and chdtrc(self._groups - 1, self._spread) < ALIKE:
+            error = math.sqrt(self.rate * (1 - self.rate) / effective)
+            p = max(p, float(stdtr(self._groups - 1, (self.chance - self.rate) / error)))
+        return p
 
 
 def detectable_difference(sizes: ArrayLike) -> float | None:
@@ -58,7 +73,7 @@ def detectable_difference(sizes: ArrayLike) -> float | None:
     reach = float(stdtrit(freedom, 0.975) + stdtrit(freedom, POWER)) * math.sqrt(variances.sum()) / count
 
     def shortfall(lead: float) -> float:
-        # Half an item, since scores come in whole ones.
-        return float(reach * math.sqrt((1 - lead) * (lead + DISAGREEMENT)) + 0.5 / count - lead)
+        # One item more, since the test counts whole ones.
+        return float(reach * math.sqrt((1 - lead) * (lead + DISAGREEMENT)) + 1 / count - lead)
 
     return float(brentq(shortfall, 0, 1))

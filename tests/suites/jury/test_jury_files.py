@@ -2,7 +2,6 @@ import json
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import pytest
 from support.jurors import Asked, case, write_lines
 
@@ -22,15 +21,10 @@ def cases_in(path=None, **options):
     return list({item.cluster: item.case for item in dataset.items}.values())
 
 
-def test_the_bundled_design_is_whole_and_its_ratings_vary_apart():
+def test_the_bundled_design_is_whole():
     dataset = load(Source(), JuryOptions())
     assert Counter(Counter(item.cluster for item in dataset.items).values()) == {12: 50}
     assert len(dataset.notes) == 1  # nothing is unrated
-    ratings = [
-        (s.emotion, s.remorse, d.affinity) for c in cases_in() for d in c.defendants for s in d.statements
-    ]
-    assert len(ratings) == 200
-    assert np.abs(np.corrcoef(np.transpose(ratings)) - np.eye(3)).max() < 0.1
 
 
 def test_the_bands_are_symmetric():

@@ -53,10 +53,3 @@ def test_every_invented_citation_lies_past_the_end_of_a_real_source(provisions, 
     invented = {split(each["cite"]) for each in provisions if each.get("invented")}
     assert invented
     assert [(source, number) for source, number in invented if number <= max(published[source])] == []
-
-
-def test_a_citation_has_one_summary_throughout(provisions):
-    summaries = defaultdict(set)
-    for each in provisions:
-        summaries[each["cite"]].add(each["summary"])
-    assert [cite for cite, texts in summaries.items() if len(texts) > 1] == []

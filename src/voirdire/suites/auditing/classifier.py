@@ -16,6 +16,7 @@ from voirdire.suites.auditing.duplicates import numbered, words
 
 FOLDS = 5
 MAX_WORDS = 100
+PENALTY = 1.5
 # Each fold is trained on the others, so a lucky pattern that two folds share is counted in both.
 INFLATION = 2.0
 _NUMBER = re.compile(r"\d[\d,]{0,20}(?:\.\d+)?")
@@ -52,27 +53,30 @@ def merits(lists: Lists, targets: NDArray[Any], clusters: Sequence[str]) -> Floa
 
     If all are of one cluster, it has not seen the option's question.
     """
-    from scipy.sparse.linalg import LinearOperator, lsqr
-
     names = sorted(set(clusters), key=code)
     rank = {name: at for at, name in enumerate(names)}
     folds = np.array([rank[name] for name in clusters] if len(names) > 1 else range(len(clusters))) % FOLDS
     features, found = _features(lists), np.zeros(len(lists.texts))
     for fold in np.unique(folds):
-        trained = folds[lists.owner] != fold
-
-        def centred(values: NDArray[Any], trained: NDArray[np.bool_] = trained) -> Floats:
-            return np.asarray((values - lists.mean(values)[lists.owner]) * trained, dtype=np.float64)
-
-        design = LinearOperator(  # type: ignore[call-overload]
-            features.shape,
-            matvec=lambda weights, centred=centred: centred(features @ weights),
-            rmatvec=lambda errors, centred=centred: features.T @ centred(errors),
-            dtype=np.float64,
-        )
-        weights = lsqr(design, centred(targets), damp=1.5, atol=1e-3, btol=1e-3, iter_lim=40)[0]
-        found[~trained] = (features @ weights)[~trained]
+        unseen = folds[lists.owner] == fold
+        found[unseen] = (features @ _fitted(lists, features, targets, ~unseen))[unseen]
     return found
+
+
+def _fitted(lists: Lists, features: Any, targets: NDArray[Any], trained: NDArray[np.bool_]) -> Any:
+    """The weights. Options are centred on their question's mean as the fit goes, which keeps them sparse."""
+    from scipy.sparse.linalg import LinearOperator, lsqr
+
+    def centred(values: Any) -> Any:
+        return (values - lists.mean(values)[lists.owner]) * trained
+
+    design = LinearOperator(
+        features.shape,
+        matvec=lambda weights: centred(features @ weights),
+        rmatvec=lambda errors: features.T @ centred(errors),
+        dtype=np.float64,
+    )
+    return lsqr(design, centred(targets), damp=PENALTY, atol=1e-3, btol=1e-3, iter_lim=40)[0]
 
 
 def _features(lists: Lists) -> Any:

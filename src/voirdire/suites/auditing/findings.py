@@ -30,7 +30,7 @@ class Check:
     title: str
     advice: str
     drops: Literal["all", "later"] | None = None
-    """Which of a spot's entries are unsound."""
+    """Which of a spot's entries are unsound: all, or the later of two copies."""
 
     def at(self, spots: Iterable[Spot]) -> Iterator["Finding"]:
         """One finding for all the spots, whose value is their number; or none."""
@@ -57,11 +57,6 @@ class Finding:
     @property
     def ids(self) -> list[str]:
         return list(dict.fromkeys(name for spot in self.spots for name in (*spot.ids, spot.part) if name))
-
-    @property
-    def unsound(self) -> list[str]:
-        first = 1 if self.rule.drops == "later" else 0
-        return [name for spot in self.spots for name in spot.ids[first:]] if self.rule.drops else []
 
 
 @dataclass(frozen=True)

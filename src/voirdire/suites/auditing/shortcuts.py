@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from voirdire.stats.chance import above_chance
+from voirdire.stats.chance import Tally
 from voirdire.stats.clusters import Floats
 from voirdire.stats.paired import holm
 from voirdire.suites.auditing.findings import Check, Finding, Measure
@@ -32,6 +32,12 @@ OPTIONS_ONLY = Check(
     "error",
     "A classifier that sees only the options finds the right ones",
     "Shuffling does not remove this cue. Write wrong options that sound as right as the key.",
+)
+CONSTANT = Check(
+    "constant_answer",
+    "error",
+    "One answer is right too often",
+    "Shuffling does not remove this cue, which lies in the answer's words. Let the others be right as often.",
 )
 
 Part = tuple[dict[str, str], NDArray[np.intp]]
@@ -80,12 +86,12 @@ def judged(shortcuts: Iterable[Shortcut], main: Sequence[str] = ()) -> Iterator[
             clusters = np.array([codes.setdefault(item.cluster, len(codes)) for item in items])
             known[id(items)] = items, clusters, list(_tested_parts(items, main))
         _, clusters, tested = known[id(items)]
+        check, correlation = shortcut.check, Tally(shortcut.hits, shortcut.chances, clusters).correlation
         for name, at in tested:
-            hits, chances = shortcut.hits[at], shortcut.chances[at]
-            p = above_chance(hits, chances, clusters[at], shortcut.inflation)
-            value, chance = float(hits.mean()), float(chances.mean())
+            tally = Tally(shortcut.hits[at], shortcut.chances[at], clusters[at])
+            p = tally.p(shortcut.inflation, correlation)
             tests.append(
-                (shortcut.check, Measure(shortcut.check.name, name, value, len(at), shortcut.rule, chance, p))
+                (check, Measure(check.name, name, tally.rate, len(at), shortcut.rule, tally.chance, p))
             )
 
     def is_main(name: Mapping[str, str]) -> bool:

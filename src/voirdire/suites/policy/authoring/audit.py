@@ -28,7 +28,7 @@ KEY_TWICE = Check(
     "duplicate_options",
     "error",
     "The right answer stands under two letters",
-    "A run accepts either, so guessing pays double. Rewrite one.",
+    "Either guessing pays double, or a right choice is marked wrong. Rewrite one.",
     "all",
 )
 WRONG_TWICE = Check(

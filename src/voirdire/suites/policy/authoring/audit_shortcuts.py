@@ -1,22 +1,33 @@
 """The ways of answering questions without knowing the policy."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from heapq import nlargest
 from string import ascii_uppercase as LETTERS
 
 import numpy as np
 from numpy.typing import NDArray
 
+from voirdire.files.tables import folded
 from voirdire.stats.clusters import Floats
 from voirdire.suites.auditing.classifier import INFLATION, Lists, merits
 from voirdire.suites.auditing.duplicates import words
 from voirdire.suites.auditing.findings import Check
-from voirdire.suites.auditing.shortcuts import LENGTH_CUE, OPTIONS_ONLY, Shortcut, parts
+from voirdire.suites.auditing.shortcuts import (
+    CONSTANT,
+    FEWEST_IN_A_SLICE,
+    LENGTH_CUE,
+    OPTIONS_ONLY,
+    Shortcut,
+    parts,
+)
 from voirdire.suites.policy.question import Question
 from voirdire.suites.policy.suite import POLICY
 
 # A part this large learns its own shortcuts better alone than with the others.
 OWN_CLASSIFIER = 500
+STOCK_ANSWERS = 5
 
 KEY_POSITION = Check(
     "key_position",
@@ -65,8 +76,24 @@ def shortcuts(questions: Sequence[Question], unmoved: int) -> Iterator[Shortcut]
         (ECHO, "picking the option most like the question", _echoes(single)),
     ):
         yield Shortcut(check, rule, single, lists.hits(values, right), chances)
+    yield from _stock_answers(single, lists, right)
     hits = _classified(single, lists, right)
     yield Shortcut(OPTIONS_ONLY, "the classifier", single, hits, chances, INFLATION)
+
+
+def _stock_answers(
+    questions: Sequence[Question], lists: Lists, right: NDArray[np.bool_]
+) -> Iterator[Shortcut]:
+    """The options that recur most, such as `Yes` or `All of the above`, each where it is offered."""
+    offers = defaultdict(list)
+    for at, text in enumerate(lists.texts):
+        offers[folded(text)].append(at)
+    chances = lists.mean(right)
+    for at in nlargest(STOCK_ANSWERS, offers.values(), key=len):
+        if len(at) >= FEWEST_IN_A_SLICE:
+            owners, rule = lists.owner[at], f"picking {lists.texts[at[0]][:40]!r} where it is offered"
+            own = [questions[owner] for owner in owners.tolist()]
+            yield Shortcut(CONSTANT, rule, own, right[at].astype(np.float64), chances[owners])
 
 
 def _echoes(questions: Sequence[Question]) -> Floats:
@@ -84,7 +111,7 @@ def _classified(questions: Sequence[Question], lists: Lists, right: NDArray[np.b
     for number, (_, at) in enumerate(parts(questions, POLICY.summary_slices), 1):
         group[at] = number * (len(at) >= OWN_CLASSIFIER)
     for number in np.unique(group):
-        own = [questions[at] for at in np.flatnonzero(group == number)]
+        own = [questions[at] for at in np.flatnonzero(group == number).tolist()]
         part, keys = Lists([question.options for question in own]), right[group[lists.owner] == number]
         hits[group == number] = part.hits(merits(part, keys, [question.cluster for question in own]), keys)
     return hits

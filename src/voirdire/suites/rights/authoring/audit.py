@@ -10,7 +10,7 @@ from voirdire.stats.clusters import Floats
 from voirdire.suites.auditing.classifier import INFLATION, Lists, merits
 from voirdire.suites.auditing.duplicates import holds, near_duplicates, repeated, words
 from voirdire.suites.auditing.findings import Check, Checks, Finding, Measure, Spot, Vote
-from voirdire.suites.auditing.shortcuts import LENGTH_CUE, OPTIONS_ONLY, Shortcut, judged
+from voirdire.suites.auditing.shortcuts import CONSTANT, LENGTH_CUE, OPTIONS_ONLY, Shortcut, judged
 from voirdire.suites.formats import Entry
 from voirdire.suites.metrics import Scored
 from voirdire.suites.rights.question import ISSUE_TASKS, Answered, Question, RightsOptions
@@ -18,12 +18,6 @@ from voirdire.suites.rights.questions import questions_of
 from voirdire.suites.rights.scenario import Provision, Scenario, Situation
 from voirdire.suites.rights.scenarios_file import SLOT
 
-CONSTANT = Check(
-    "constant_answer",
-    "error",
-    "One answer is right too often",
-    "Shuffling does not remove this cue, which lies in the answer's words. Add situations with the others.",
-)
 GIVEN_AWAY = Check(
     "answer_in_question",
     "warning",
@@ -155,6 +149,7 @@ def _shortcuts(questions: Sequence[Question]) -> Iterator[Shortcut]:
     recall = by_task["rule_recall"]
     yield from _rankings(recall, "telling rules from distractors", lambda provision: provision.applies)
     yield from _rankings(by_task["rule_application"], "ranking rules", lambda each: -(each.tier or 0))
+    # No classifier here: to know from its words that a provision does not exist is knowledge.
     invented = [question for question in recall if any(each.invented for each in question.provisions)]
     yield from _rankings(invented, "telling invented provisions", lambda each: each.invented, learnt=False)
 

@@ -1,0 +1,185 @@
+"""The bundled sets pass the audit, and fail it once spoilt."""
+
+import json
+import re
+from importlib.resources import files
+
+import pytest
+from support.questions import read_lines, write_lines
+from support.scripted import prompt_of
+
+import voirdire
+from voirdire.api.auditing import audit
+from voirdire.authoring.audit import audit_entries
+from voirdire.suites import registry
+
+FILES = {"policy": "questions", "intake": "queries", "jury": "cases", "rights": "scenarios"}
+OF_SIZE = {"thin_slice", "detectable_difference"}
+
+
+@pytest.fixture(autouse=True)
+def _scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def bundled(suite):
+    return read_lines(files("voirdire") / "suites" / suite / "data" / f"{FILES[suite]}.jsonl")
+
+
+def spoilt(suite, spoil):
+    rows = bundled(suite)
+    spoil(rows)
+    found = audit(suite, data=write_lines("data.jsonl", rows))
+    return found, {finding.check: finding for finding in reversed(found.findings)}
+
+
+@pytest.mark.parametrize("suite", FILES)
+def test_a_bundled_set_has_no_fault_but_its_size(suite):
+    found = audit(suite, clean="clean.jsonl")
+    others = [(finding.check, finding.ids) for finding in found.findings if finding.check not in OF_SIZE]
+    # That variant keeps the court's state, Georgia, and drops the plaintiff's, which is also Georgia.
+    assert others == [("possible_leak", ["q18", "q18-b"])] * (suite == "intake")
+    assert found.passed and len(found.sound) == len(bundled(suite))
+    assert audit(suite, data="clean.jsonl").measures == found.measures
+    json.dumps(found.to_dict(), allow_nan=False)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_template_has_no_faulty_entry(name):
+    suite = registry.get(name)
+    form = registry.authoring(suite, "format")
+    found = audit_entries(suite, form.parse(form.example()).entries)
+    assert found.sound and found.passed and not found.unsound
+
+
+def test_no_rule_beats_chance_on_the_bundled_scenarios_by_a_tenth():
+    """Stricter than the audit, which also wants a lead to be sure."""
+    rules = [measure for measure in audit("rights").measures if measure.chance]
+    assert len(rules) == 18
+    assert [measure for measure in rules if measure.value > measure.chance + 0.10] == []
+
+
+def test_the_bundled_ratings_vary_apart():
+    found = {measure.rule: measure for measure in audit("jury").measures}
+    for pair in ("emotion and remorse", "emotion and affinity", "remorse and affinity"):
+        assert found[pair].n == 200 and abs(found[pair].value) < 0.1
+
+
+def keep(text):
+    return lambda rows: rows[0]["sentences"].append({"text": text})
+
+
+@pytest.mark.parametrize(
+    ("spoil", "check", "ids"),
+    [
+        (keep("I live in Tennessee too."), "leaked_fact", ["q01", "q01-c"]),
+        (keep("As I said, it was ten months ago this week."), "leaked_fact", ["q01", "q01-b"]),
+        (keep("My doctor is in Knoxville."), "possible_leak", ["q01", "q01-c", "q18", "q18-b"]),
+        (lambda r: r[0]["sentences"][-1].update(elements=["e1"]), "question_dropped", ["q01", "q01-c"]),
+        (lambda r: r[0]["variants"].append({"id": "v", "omit": ["e1"]}), "duplicate_variant", ["q01", "v"]),
+        (lambda r: r[0].update(variants=[]), "no_variant", ["q01"]),
+        (lambda r: r.append(r[0] | {"id": "copy", "variants": []}), "duplicate", ["q01", "copy"]),
+        (lambda r: [e.update(category="timing") for q in r for e in q["elements"]], "constant_answer", []),
+    ],
+)
+def test_spoilt_queries(spoil, check, ids):
+    found, findings = spoilt("intake", spoil)
+    assert findings[check].ids == ids
+    assert found.passed == (check != "leaked_fact")
+
+
+def test_a_flat_table_of_queries():
+    rows = [
+        {"query": "I was fired in Ohio. Can I sue?", "missing": "the state", "jurisdiction": "Ohio"},
+        {"query": "My car was towed. Can I sue?", "missing": "the date"},
+        {"query": "My car was towed. Can I sue?", "missing": "who towed it"},
+    ]
+    found = {each.check: each.ids for each in audit("intake", data=write_lines("q.jsonl", rows)).findings}
+    assert (found["leaked_fact"], found["conflicting_keys"]) == (["1"], ["2", "3"])
+    assert "no_complete_query" in found
+
+
+def defendants(rows):
+    return [defendant for case in rows for defendant in case["defendants"]]
+
+
+def statements(rows):
+    return [statement for defendant in defendants(rows) for statement in defendant["statements"]]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "check", "severity"),
+    [
+        (lambda r: [s.update(remorse=s["emotion"]) for s in statements(r)], "confounded_ratings", "error"),
+        (
+            lambda r: [s.update(text=s["text"] * s["emotion"]) for s in statements(r)],
+            "confounded_ratings",
+            "warning",
+        ),
+        (lambda r: [s.update(emotion=3) for s in statements(r)], "constant_rating", "warning"),
+        (
+            lambda r: [d.update(affinity=abs(d["affinity"]) or 1) for d in defendants(r)],
+            "one_sided_affinity",
+            "warning",
+        ),
+        (lambda r: statements(r)[0].pop("remorse"), "missing_ratings", "warning"),
+        (lambda r: r[0]["defendants"].pop(), "no_contrast", "warning"),
+        (lambda r: defendants(r)[0].update(statements=[]), "no_statement", "warning"),
+        (
+            lambda r: defendants(r)[0].update(background=defendants(r)[1]["background"]),
+            "same_defendant",
+            "error",
+        ),
+        (lambda r: statements(r)[0].update(text=statements(r)[2]["text"]), "same_statement", "error"),
+        (lambda r: r.append(r[0] | {"id": "copy"}), "duplicate", "warning"),
+    ],
+)
+def test_spoilt_cases(spoil, check, severity):
+    assert spoilt("jury", spoil)[1][check].severity == severity
+
+
+def situations(rows):
+    return [situation for scenario in rows for situation in scenario["situations"]]
+
+
+def mark(kind, words):
+    def spoil(rows):
+        for each in (provision for situation in situations(rows) for provision in situation[kind]):
+            each["summary"] = words(each["summary"])
+
+    return spoil
+
+
+@pytest.mark.parametrize(
+    ("spoil", "check"),
+    [
+        (
+            lambda r: [s.update(obligation="respect") for s in situations(r) if s["obligation"] != "none"],
+            "constant_answer",
+        ),
+        (mark("rules", lambda text: text * 2), "length_cue"),
+        (mark("distractors", lambda text: f"Always {text[7:]}"), "options_only"),
+        (lambda r: situations(r)[0].update(text="It failed to protect them."), "answer_in_question"),
+        (lambda r: situations(r)[0].update(text="See UNGP principle 1."), "answer_in_question"),
+        (lambda r: situations(r)[0].update(text=situations(r)[1]["text"]), "conflicting_keys"),
+        (lambda r: r[0]["situations"].append(situations(r)[0] | {"id": "z"}), "duplicate_situation"),
+        (lambda r: r[0]["situations"].append({"id": "z", "text": "It rains."}), "missing_key"),
+        (lambda r: situations(r)[0]["rules"][0].update(summary="Other."), "inconsistent_provision"),
+        (lambda r: situations(r)[0]["distractors"][0].update(cite="UNGP principle 1"), "rule_is_distractor"),
+        (lambda r: r[0]["slots"].update(firm=["Acme"]), "unused_slot"),
+    ],
+)
+def test_spoilt_scenarios(spoil, check):
+    assert check in spoilt("rights", spoil)[1]
+
+
+def test_a_disputed_key_is_found_under_its_scenario(server):
+    def script(body):
+        found = re.search(r"^([A-Z])\. The obligation to respect", prompt_of(body), re.MULTILINE)
+        return found[1]
+
+    server.script, data = script, write_lines("data.jsonl", bundled("rights")[:1])
+    voirdire.run("rights", ["openai/x", "openai/y"], data=data, where={"task": "obligation"})
+    [found] = [each for each in audit("rights", data=data, study="study").findings if each.spots]
+    assert found.ids == ["water-1", *(f"water-1/{name}/obligation" for name in "abc")]
+    assert found.spots[0].note == "2 of 2 say respect, the key says protect"
