@@ -113,6 +113,9 @@ async def agenerate(
         notes.append(
             f"That is {len(entries):,} of the {wanted:,} wanted. {_why(generator, drafter.supply, most)}"
         )
+    kept = {entry.id for entry in entries}
+    if lost := [name for name in drafter.ids[: generator.attempts] if name not in kept]:
+        notes.append(f"Nothing usable came of: {', '.join(lost)}.")
     return Generation(
         suite=suite,
         noun=form.noun,

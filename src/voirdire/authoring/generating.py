@@ -11,7 +11,7 @@ from voirdire.models.protocol import NoReply, Unavailable
 from voirdire.study.engine import Progress
 from voirdire.study.manifests import Account
 from voirdire.suites import registry
-from voirdire.suites.drafted_text import bare
+from voirdire.suites.auditing.duplicates import near_duplicates
 from voirdire.suites.drafting import Desk, Draft, Drafter, Drafting, Rejected
 from voirdire.suites.formats import Entry, Format
 
@@ -37,7 +37,6 @@ class Generator:
         self._count = count
         self._seed = seed
         self._kept: list[Draft] = []
-        self._gists: set[str] = set()
         self._trimmed: dict[str, Counter[str]] = {}
         self.entries: list[Entry[Any]] = []
         self.rejected: Counter[str] = Counter()
@@ -64,8 +63,8 @@ class Generator:
                 size = min(size, TRIAL_ROUND, patience - start)
             if (size := min(size, most_attempts - start)) <= 0:
                 return
-            self.progress.total = start + size
             self._judge(await self._round(range(start, start + size)))
+            self.progress.done = len(self._kept)
 
     async def _round(self, numbers: Iterable[int]) -> list[Draft]:
         drafts: dict[int, Draft | None] = {}
@@ -104,6 +103,7 @@ class Generator:
             # With the seed in it, files that were made with different seeds can be joined.
             draft = {"id": f"g{self._seed}-{number + 1}"} | draft
             self._trimmed[draft["id"]] = desk.trimmed
+            self.progress.done += 1
             return draft | {"written_by": desk.author.name if self._staff else NO_MODEL}
         finally:
             self._show_progress()
@@ -111,18 +111,15 @@ class Generator:
 
     def _show_progress(self) -> None:
         progress, accounts = self.progress, self._staff.accounts() if self._staff else []
-        progress.done, progress.failures = progress.done + 1, self.rejected.total()
+        progress.failures = self.rejected.total()
         progress.account.input_tokens = sum(account.input_tokens for account in accounts)
         progress.account.output_tokens = sum(account.output_tokens for account in accounts)
 
     def _judge(self, drafts: Iterable[Draft]) -> None:
-        before = len(self._kept)
-        for draft in drafts:
-            if (gist := bare(self._drafting.gist(draft))) in self._gists:
-                self.rejected["it repeats an earlier draft"] += 1
-            else:
-                self._gists.add(gist)
-                self._kept.append(draft)
+        before, every = len(self._kept), [*self._kept, *drafts]
+        repeats = {later for _, later in near_duplicates(list(map(self._drafting.gist, every)))}
+        self._kept = [draft for at, draft in enumerate(every) if at < before or at not in repeats]
+        self.rejected += Counter({"it repeats an earlier draft": len(every) - len(self._kept)})
         # Taking drafts out rearranges the rest, so what is written is checked again as it then stands.
         is_settled = len(self._kept) == before
         while not is_settled:

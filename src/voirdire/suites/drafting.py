@@ -151,7 +151,9 @@ class Desk:
 
     def in_turn(self, values: Sequence[Value]) -> Value:
         """Successive drafts go through all the values before they come back to one."""
-        return values[self.number % len(values)]
+        lap, at = divmod(self.number, len(values))
+        # Each later lap starts elsewhere, or one model could always get the same value.
+        return values[(at + (lap and code(self.seed, lap))) % len(values)]
 
     async def attempt(self, part: Awaitable[Value]) -> Value | None:
         try:
@@ -159,6 +161,10 @@ class Desk:
         except Rejected as reason:
             self.trimmed[str(reason)] += 1
             return None
+
+    def nothing_left(self, what: str) -> Rejected:
+        """For a draft that has lost all its parts, with the commonest cause."""
+        return Rejected(": ".join([what, *(reason for reason, _ in self.trimmed.most_common(1))]))
 
 
 @dataclass(frozen=True)
@@ -169,6 +175,8 @@ class Drafter:
     """How many drafts the material allows, where it runs out."""
     arrange: Callable[[Sequence[Draft]], list[Draft]] = list
     """Whatever must be balanced over the whole set."""
+    ids: Sequence[str] = ()
+    """Where each draft is made from an entry of the user's, those entries' ids."""
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,8 @@ def prepare(brief: Brief) -> Drafter:
             raise InputError("With --data, give each query's domain and jurisdiction in columns of the file.")
         given = {"domain": "".join(brief.domains), "jurisdiction": "".join(brief.jurisdictions)}
         queries = _read(brief.data, brief.columns, given)
-        return Drafter(lambda desk: _annotated(desk, *queries[desk.number]), len(queries))
+        ids = [head["id"] for _, head in queries]
+        return Drafter(lambda desk: _annotated(desk, *queries[desk.number]), len(queries), ids=ids)
     if not brief.domains or not brief.jurisdictions:
         raise InputError(
             "Name a file of your own complete queries with --data, or give --domain and --jurisdiction to "
@@ -138,7 +139,7 @@ async def _annotated(desk: Desk, query: str, head: Draft) -> Draft:
         if len(found) < MOST_ELEMENTS and (element := await desk.attempt(_element(desk, parts, at))):
             found[at] = element
     if not found:
-        raise Rejected("no sentence could be dropped")
+        raise desk.nothing_left("no sentence could be dropped")
     ids = {at: f"e{number}" for number, at in enumerate(sorted(found), 1)}
     omitted = [[name] for name in ids.values()]
     # Two at once, so that precision and recall can part. A query must keep something besides its question.

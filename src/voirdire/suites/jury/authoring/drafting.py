@@ -84,7 +84,7 @@ def prepare(brief: Brief) -> Drafter:
 
     async def draft(desk: Desk) -> Draft:
         pattern = desk.in_turn(patterns)
-        slices = {name: str(pattern.extra[name]) for name in ("offence", "defence") if name in pattern.extra}
+        slices = {name: str(value) for name, value in pattern.extra.items() if name in ("offence", "defence")}
         if brief.jurisdictions:
             slices["jurisdiction"] = desk.pick(brief.jurisdictions, "jurisdiction")
         # A list of verdicts comes back in another setting each time.
@@ -121,7 +121,7 @@ async def _case(desk: Desk, charges: tuple[Charge, ...], slices: Mapping[str, st
     for defendant in defendants:
         made = [await desk.attempt(_statement(desk, facts, defendant, kind)) for kind in KINDS]
         if not (statements := list(filter(None, made))):
-            raise Rejected("a defendant has no usable statement")
+            raise desk.nothing_left("a defendant has no usable statement")
         defendant["statements"] = [{"id": f"s{at}"} | each for at, each in enumerate(statements, 1)]
     return dict(slices) | {
         "background": background,

@@ -39,14 +39,14 @@ _PLACE = (
     "|(?:县|省|设区的市)级(?:以上)?(?:地方)?(?:各级)?人民政府"
     "|(?:地方)?各级人民政府"
 )
-_TRADE = r"(?:(?![应负会可的及或与对在向由报]|[有相]关|和(?!信息|改革|社会|城乡))[\u4e00-\u9fff])"
+_TRADE = r"(?:(?![应负会可的及或与对在向由报到]|[有相]关|和(?!信息|改革|社会|城乡))[\u4e00-\u9fff])"
 _HAN_BODY = (
     rf"(?:{_PLACE})(?:(?!主管){_TRADE}{{2,10}}?(?:部门|机构))?|(?:公安|税务|审计|监察|公司登记)机关(?:交通管理部门)?|海关"
     rf"|(?:^|(?<=[，由]))(?![有相其该各本上下同前作受经原按依根]){_TRADE}{{2,9}}?(?:(?:主管|管理|行政)部门|管理机构|委员会)"
 )
 _BODY = (
     rf"(?=(?:[A-Z]\w+ ){{0,4}}(?:{_OFFICE})\b)(?:{_NAME})"
-    rf"(?: (?:(?:of|for|on|to)(?: the)? |and )?(?:{_NAME}))+"
+    rf"(?: (?:(?:of|for|on|to)(?: the)? |and (?!{_OFFICIAL}))?(?:{_NAME}))++(?<! Act)"
 )
 # For each kind: what marks a mention, whose group `it` is the answer, and what must stand before and after
 # it in a sentence that is about it. `unit` keeps days among days.
@@ -102,7 +102,8 @@ _LIST_END = re.compile(r"[;；](?: and| or)?$")
 # A sentence that leans on its neighbours cannot be recognised alone.
 _LEANS = re.compile(
     r"(?i)\b(?:such(?! as)|said|these|that (?:report|date|plan|period|time)|also|foregoing|subsections?"
-    r"|(?:sub)?paragraphs?|this (?:section|report|plan|guidance|review|work|effort|study|analysis)|subsequently|the plan)\b"
+    r"|(?:sub)?paragraphs?|subsequently|the plan"
+    r"|this (?:section|report|plan|guidance|review|work|effort|study|analysis))\b"
     r"|^(?:It|They|This|In addition|Additionally|Further|To (?:this|that) end|In doing so)\b"
     "|前款|上述|前述|下列|该|本条(?!例)|(?:条例|法|规定)第"
     "|^(?:具体|但|其中|对不|逾期|情况|情节|必要时|确需|因?特殊|经)"

@@ -112,8 +112,6 @@ def prepare(brief: Brief) -> Drafter:
 
     async def draft(desk: Desk) -> Draft:
         excerpt, level = desk.in_turn(passages), desk.in_turn(levels)
-        if len(passages) % len(levels) == 0:  # or a passage would come back at the same level each time
-            level = levels[(desk.number + desk.number // len(passages)) % len(levels)]
         suited = [
             task for task, (its, needs, _) in TASKS.items() if its == level and re.search(needs, excerpt.text)
         ]

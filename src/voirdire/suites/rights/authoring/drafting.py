@@ -17,6 +17,7 @@ from voirdire.suites.drafting import (
     Drafting,
     Excerpt,
     Rejected,
+    Writer,
     interleaved,
     mixed,
 )
@@ -26,7 +27,7 @@ from voirdire.suites.rights.scenario import DUTIES, FAILURES, NO_BREACH
 
 SITUATIONS = "abc"
 FEWEST_PROVISIONS = 6
-CANDIDATES = 12
+CANDIDATES = 20
 MOST_RULES, MOST_DISTRACTORS = 7, 4
 FEWEST_REMEDIES, MOST_REMEDIES = 5, 7
 # Every breach with every failure twice, and so one situation in six or seven with no breach.
@@ -81,12 +82,12 @@ class _Library:
 
 def prepare(brief: Brief) -> Drafter:
     if not brief.documents:
-        raise InputError("Scenarios are made from legal instruments. Name their folder with --documents.")
+        raise InputError("Scenarios are made from instruments. Name their folder with --documents.")
     every = provisions_of(brief.documents)
     usable = list(filter(is_usable, every))
     if len(usable) < FEWEST_PROVISIONS:
         raise InputError(
-            f"The documents have {len(usable)} numbered provisions, and a scenario needs {FEWEST_PROVISIONS}. "
+            f"The documents have {len(usable)} numbered provisions, and it takes {FEWEST_PROVISIONS}. "
             "Each must begin a line, as `Article 11`, `Section 4`, `第四条` or `12.` does."
         )
     library = _Library(every, usable, brief.related(usable))
@@ -104,8 +105,17 @@ def _plain(text: str) -> str:
     return text.replace("{", "(").replace("}", ")")
 
 
+def _editor(desk: Desk) -> Writer:
+    """One model for all drafts, so that a provision reads the same wherever it stands."""
+    return min(desk.writers, key=lambda writer: writer.name).for_all()
+
+
+async def _sets_out_a_right(desk: Desk, provision: Excerpt) -> bool:
+    return not await _editor(desk).choice(SUBSTANTIVE.format(**_about(provision)), SUBJECTS)
+
+
 async def _scenario(desk: Desk, library: _Library, anchor: Excerpt, places: list[str]) -> Draft:
-    if await desk.author.for_all().choice(SUBSTANTIVE.format(**_about(anchor)), SUBJECTS):
+    if not await _sets_out_a_right(desk, anchor):
         raise Rejected("the provision sets out no right")
     prompt = SCENARIO.format(**_about(anchor), setting=desk.pick(SETTINGS, "setting"))
     right, people, setting = map(
@@ -123,7 +133,7 @@ async def _scenario(desk: Desk, library: _Library, anchor: Excerpt, places: list
         if made := await desk.attempt(_situation(desk, library, anchor, scenario, obligation, failure)):
             situations.append({"id": name} | made)
     if not situations:
-        raise Rejected("no situation was usable")
+        raise desk.nothing_left("no situation was usable")
     return {
         "right": right.casefold().rstrip(".").removeprefix("the ").removeprefix("right to "),
         "text": text,
@@ -161,7 +171,12 @@ async def _provisions(desk: Desk, library: _Library, anchor: Excerpt, facts: str
     others = mixed(library.usable, desk.seed, facts)
     rules: list[Draft] = []
     distractors: list[Draft] = []
-    for provision in list(dict.fromkeys([*near, *others]))[: CANDIDATES + MOST_DISTRACTORS]:
+    for provision in list(dict.fromkeys([*near, *others]))[:CANDIDATES]:
+        if len(distractors) == MOST_DISTRACTORS and provision not in near:
+            break
+        # An article on ratification would be known for a distractor without reading the facts.
+        if not await _sets_out_a_right(desk, provision):
+            continue
         asked = APPLIES.format(facts=facts, **_about(provision))
         # In both orders, so that a model which favours a letter disagrees with itself.
         applies = not await desk.author.choice(asked, YES_NO)
@@ -175,26 +190,26 @@ async def _provisions(desk: Desk, library: _Library, anchor: Excerpt, facts: str
                 kept[-1]["tier"] = 1 + await desk.author.choice(
                     WEIGHT.format(facts=facts, **_about(provision)), WEIGHTS
                 )
-    if distractors and (invented := await desk.attempt(_invented(desk, library, anchor, facts))):
+    if distractors and (invented := await desk.attempt(_invented(desk, library, anchor))):
         distractors.append(invented)
     return {"rules": rules, "distractors": distractors}
 
 
 async def _summary(desk: Desk, provision: Excerpt) -> str:
     """Written without the facts in view, so that it cannot hint at whether the provision applies."""
-    [summary] = await desk.author.for_all().fields(SUMMARY.format(**_about(provision)), ("Summary",), 150)
+    [summary] = await _editor(desk).fields(SUMMARY.format(**_about(provision)), ("Summary",), 150)
     return summary
 
 
-async def _invented(desk: Desk, library: _Library, anchor: Excerpt, facts: str) -> Draft:
-    name = cite_past_the_end(anchor, library.every, desk.pick(range(1, 10), facts))
+async def _invented(desk: Desk, library: _Library, anchor: Excerpt) -> Draft:
+    name = cite_past_the_end(anchor, library.every)
     if name is None:
         raise Rejected("no citation can be invented for an instrument that is not numbered in figures")
     real = await _summary(desk, anchor)
-    [summary] = await desk.author.fields(INVENT.format(title=anchor.title, summary=real), ("Summary",), 150)
+    [summary] = await _editor(desk).fields(INVENT.format(title=anchor.title, summary=real), ("Summary",), 150)
     nearest = "\n\n".join(each.text for each in dict.fromkeys([anchor, *library.search(summary)]))
     asked = IS_REAL.format(provisions=nearest, summary=summary)
-    if bare(summary) == bare(real) or not await desk.checker.choice(asked, YES_NO):
+    if bare(summary) == bare(real) or not await desk.checker.for_all().choice(asked, YES_NO):
         raise Rejected("an invented provision says what a real one does")
     return {"cite": name, "summary": summary, "invented": True}
 

@@ -30,13 +30,13 @@ def cite(provision: Excerpt) -> str:
     return f"{provision.title}, {provision.section}"
 
 
-def cite_past_the_end(like: Excerpt, provisions: Sequence[Excerpt], beyond: int) -> str | None:
-    """A citation in the style of `like` that its instrument does not have. None unless it uses figures."""
+def cite_past_the_end(like: Excerpt, provisions: Sequence[Excerpt]) -> str | None:
+    """A citation like this one, and its alone, that its instrument lacks. None unless it uses figures."""
     numbers = [re.search(r"\d+", each.section) for each in provisions if each.title == like.title]
     if not (own := re.search(r"\d+", like.section)):
         return None
     last = max(int(number[0]) for number in numbers if number)
-    return cite(like._replace(section=like.section.replace(own[0], str(last + beyond), 1)))
+    return cite(like._replace(section=like.section.replace(own[0], str(last + int(own[0])), 1)))
 
 
 def _articles(excerpts: Sequence[Excerpt]) -> Iterator[Excerpt]:
