@@ -1,15 +1,20 @@
 """Files with a row for each item: replies got elsewhere, and people's labels."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from voirdire.errors import InputError
+from voirdire.files.booleans import in_english
 from voirdire.files.faults import Fault, Faults
 from voirdire.files.tables import DELIMITED, WORKBOOKS, Columns, Record, read_records, text_of
 
 ID_ALIASES = dict.fromkeys(("question_id", "item_id", "编号"), "id")
+_NOT_GRADES = ("id", "model", "reply")
 
 Key = tuple[str, str, int]
 """The model (empty where the file names none), the item's id and the repeat."""
@@ -46,7 +51,20 @@ def read_labels(path: Path, renamed: Mapping[str, str]) -> dict[Key, Record]:
     blanks: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for (model, _, _), record in labels.items():
         blanks[model] |= dict.fromkeys(record.cells, "")
-    return {key: Record(place, blanks[key[0]] | cells) for key, (place, cells) in labels.items()}
+    return {
+        key: Record(place, blanks[key[0]] | {name: _plain(name, cell) for name, cell in cells.items()})
+        for key, (place, cells) in labels.items()
+    }
+
+
+def _plain(column: str, cell: str) -> str:
+    """A grade without the spelling that a locale, a keyboard or a number format gave it."""
+    if column in _NOT_GRADES or len(cell) > 20:
+        return cell
+    narrow = unicodedata.normalize("NFKC", cell).strip()
+    if re.fullmatch(r"[0-9]+(?:[.,][0-9]+)?[Ee][+-][0-9]{1,2}", narrow):
+        return f"{Decimal(narrow.replace(',', '.')):f}"
+    return narrow if re.fullmatch(r"[0-9.,% ]+", narrow) else in_english(cell)
 
 
 def _key(cells: Mapping[str, Any]) -> Key:

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -13,7 +13,12 @@ from voirdire.files.formulas import defused, doubled
 from voirdire.files.workbooks import GUIDE, MAX_ROWS
 from voirdire.files.writing import check_new, replacing
 
+if TYPE_CHECKING:
+    import polars
+
 EXCEL_CELL = 32_767
+_LINE_POINTS, _TALLEST_POINTS = 15, 409
+_GUIDE_WIDTH = 110
 
 
 @dataclass(frozen=True)
@@ -78,12 +83,16 @@ def write_delimited(path: Path, sheet: Sheet, separator: str = ",") -> None:
         writer.writerows([cell(flat(row.get(name))) for name in names] for row in sheet.rows)
 
 
-def write_parquet(path: Path, schema: Mapping[str, type], rows: Iterable[Mapping[str, Any]]) -> None:
+def frame_of(schema: Mapping[str, type], rows: Iterable[Mapping[str, Any]]) -> "polars.DataFrame":
     import polars
 
     table = ([flat(row.get(name)) for name in schema] for row in rows)
+    return polars.DataFrame(table, schema=schema, orient="row")
+
+
+def write_parquet(path: Path, schema: Mapping[str, type], rows: Iterable[Mapping[str, Any]]) -> None:
     with path.open("wb") as file:
-        polars.DataFrame(table, schema=schema, orient="row").write_parquet(file)
+        frame_of(schema, rows).write_parquet(file)
 
 
 def write_results(path: Path, sheet: Sheet) -> None:
@@ -109,8 +118,10 @@ def _write_form(path: Path, sheets: Sequence[Sheet], advice: Sequence[str]) -> N
         for sheet in sheets:
             page = _page(book, sheet, as_text)
             for number, row in _numbered(sheet):
-                for at, column in enumerate(sheet.columns):
-                    if _too_long(text := doubled(as_typed(row.get(column.name)))):
+                texts = [doubled(as_typed(row.get(column.name))) for column in sheet.columns]
+                _fit_row(page, number, zip(texts, (column.width for column in sheet.columns), strict=True))
+                for at, (column, text) in enumerate(zip(sheet.columns, texts, strict=True)):
+                    if _too_long(text):
                         raise InputError(
                             f"The {column.name} that begins {text[:40]!r} is longer than the {EXCEL_CELL:,} "
                             "characters that an Excel cell holds. Write a .jsonl file."
@@ -160,7 +171,7 @@ def _guide(book: Any, sheets: Sequence[Sheet], advice: Sequence[str]) -> None:
         book.add_format({"text_wrap": True, "valign": "top", "bold": heavy}) for heavy in (False, True)
     )
     page.set_column(0, 0, 22)
-    page.set_column(1, 1, 110)
+    page.set_column(1, 1, _GUIDE_WIDTH)
     lines = [("" if at else GUIDE, line, bold, plain) for at, line in enumerate(advice)]
     for sheet in sheets:
         lines += [("", "", plain, plain), (f"Sheet {sheet.name}", sheet.about, bold, bold)]
@@ -168,8 +179,20 @@ def _guide(book: Any, sheets: Sequence[Sheet], advice: Sequence[str]) -> None:
             (f"    {column.name}", column.about, plain, plain) for column in sheet.columns if column.about
         ]
     for number, (name, text, left, right) in enumerate(lines):
+        _fit_row(page, number, [(text, _GUIDE_WIDTH)])
         _put(page, number, 0, name, left)
         _put(page, number, 1, text, right)
+
+
+def _fit_row(page: Any, number: int, texts_and_widths: Iterable[tuple[str, int]]) -> None:
+    """LibreOffice would show only the first line of each cell."""
+    # A Chinese character has three bytes, and the width of two letters.
+    lines = max(
+        sum((len(line) + len(line.encode())) // (2 * width - 4) + 1 for line in text.split("\n"))
+        for text, width in texts_and_widths
+    )
+    if lines > 1:
+        page.set_row(number, min(lines * _LINE_POINTS, _TALLEST_POINTS))
 
 
 def _fit_to_paper(page: Any) -> None:

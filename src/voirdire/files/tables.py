@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -126,12 +127,12 @@ def read_sheets(path: Path, wanted: Mapping[str, Columns]) -> dict[str, list[Rec
     None if it has none of the wanted sheets but the first: it is then an ordinary table.
     """
     _check_size(path)
-    names = {heading(name).removesuffix("s"): name for name in wanted}
+    names = {_stem(name): name for name in wanted}
     first, *later = wanted
     records: dict[str, list[Record]] = {}
     own = Faults(path)
     for title, rows in workbooks.sheets(path):
-        name, seen = names.get(heading(title).removesuffix("s")), list[list[str]]()
+        name, seen = names.get(_stem(title)), list[list[str]]()
         if name is None:
             top = list(islice(rows, MAX_ROWS_ABOVE_HEADER + 1))
             if like := [each for each in wanted if _find_header(iter(top), wanted[each], [])]:
@@ -148,6 +149,10 @@ def read_sheets(path: Path, wanted: Mapping[str, Columns]) -> dict[str, list[Rec
     if first not in records:
         raise InputError(f"{path} has no visible sheet named {first!r}. `voirdire template` shows its form.")
     return records
+
+
+def _stem(noun: str) -> str:
+    return re.sub(r"(?:ies|y|s)$", "", heading(noun))
 
 
 def _check_size(path: Path) -> None:
@@ -192,7 +197,12 @@ def _parquet(path: Path) -> Iterator[tuple[str, Any]]:
     import polars
 
     try:
-        frame = polars.read_parquet(path, glob=False)
+        table = polars.scan_parquet(path, glob=False)
+        if table.select(polars.len()).collect().item() * len(table.collect_schema()) > workbooks.MAX_CELLS:
+            raise InputError(
+                f"{path} has more than {workbooks.MAX_CELLS:,} cells. Split it into smaller files."
+            )
+        frame = table.collect()
     except polars.exceptions.PolarsError as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error
     for number, row in enumerate(frame.fill_nan(None).iter_rows(named=True), 1):
@@ -297,4 +307,4 @@ def _grid(
 def _repeated(names: Sequence[str]) -> str | None:
     if len(set(names)) == len(names):
         return None
-    return next((name for name in names if name and names.count(name) > 1), None)
+    return next((name for name, count in Counter(names).items() if name and count > 1), None)

@@ -112,10 +112,11 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
             if (cells := next(rows, None)) is None:
                 return
         row = ["" if cell.value is None else _shown(cell) for cell in cells]
-        carried = {at: held for at, held in carried.items() if held[1] >= number}
-        for at, (text, _) in carried.items() if any(row) else ():
-            row += [""] * (at + 1 - len(row))
-            row[at] = text
+        if carried and any(row):
+            carried = {at: held for at, held in carried.items() if held[1] >= number}
+            for at, (text, _) in carried.items():
+                row += [""] * (at + 1 - len(row))
+                row[at] = text
         carried |= {at: (row[at], bottom) for at, bottom in starts.get(number, ()) if at < len(row)}
         yield row
 

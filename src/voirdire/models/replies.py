@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from voirdire.errors import InputError
+from voirdire.files.booleans import in_english
 from voirdire.files.faults import Fault, Faults
 from voirdire.files.keyed import ID_ALIASES, keyed
 from voirdire.files.tables import Columns, Record, check_no_error, read_records, text_of
@@ -177,4 +178,4 @@ class Replies:
 
 def _reply(cell: object) -> str:
     check_no_error(text := text_of(cell))
-    return text
+    return in_english(text)

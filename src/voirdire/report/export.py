@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -12,6 +12,9 @@ from voirdire.files.writing import check_suffix
 from voirdire.report.overwriting import exported
 from voirdire.study.saved import SavedRun
 from voirdire.study.store import Store
+
+if TYPE_CHECKING:
+    import polars
 
 FIRST = ("suite", "model", "id", "repeat", "status", "prompt", "reply", "answer", "score")
 
@@ -40,6 +43,10 @@ def rows_of(runs: Sequence[SavedRun], judge: str | None = None) -> Iterator[dict
                 f"slice_{name}" if name in own else name: value for name, value in scored.slices.items()
             }
             yield {name: own.pop(name) for name in FIRST} | slices | own
+
+
+def frame(runs: Sequence[SavedRun], judge: str | None = None) -> "polars.DataFrame":
+    return sheets.frame_of(_columns(lambda: rows_of(runs, judge)), rows_of(runs, judge))
 
 
 def write(store: Store, runs: Sequence[SavedRun], path: Path, judge: str | None = None) -> None:

@@ -117,6 +117,8 @@ def gather(
 ) -> list[Entry[Content]]:
     """The records that have no fault. `read` takes one with its id, and gives its content and extra."""
     entries, places = [], dict[str, str]()
+    # A workbook's parts are read first, so a stray row of an entry is already known.
+    incomplete = {fault.id for fault in faults.found}
     for number, record in enumerate(records, 1):
         place, before = record.place, len(faults.found)
         name = f"{id_prefix}{number}"
@@ -128,7 +130,7 @@ def gather(
                 faults.add(place, Fault(told, "duplicate id"))
             places.setdefault(name, place)
             content, extra = read(record, name)
-            if len(faults.found) == before:
+            if len(faults.found) == before and name not in incomplete:
                 entries.append(Entry(name, place, content, extra))
     return entries
 

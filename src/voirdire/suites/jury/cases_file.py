@@ -24,6 +24,12 @@ LONGEST_SLICE = 40
 _FIELDS = ("id", "background", "evidence", "charges", "defendants")
 _NOT_SLICES = {*_FIELDS, "statement", "group", "kind", "ideology", "side", "vote", "reason", "move"}
 
+_JUROR_ALIASES = (
+    dict.fromkeys(("name", "juror", "编号"), "id")
+    | dict.fromkeys(("persona", "profile", "背景"), "background")
+    | dict.fromkeys(("意识形态", "政治倾向"), "ideology")
+)
+
 Piece = TypeVar("Piece")
 Sliced = tuple[Case, dict[str, str]]
 
@@ -92,7 +98,7 @@ def read_jurors(file: str | None, renamed: Mapping[str, str]) -> list[Juror]:
 
 
 def juror_records(path: Path, renamed: Mapping[str, str], faults: Faults) -> Iterable[Record]:
-    return read_records(path, Columns(("background",), {"name": "id", "juror": "id"}, renamed), faults)
+    return read_records(path, Columns(("background",), _JUROR_ALIASES, renamed), faults)
 
 
 def jurors_in(records: Iterable[Record], faults: Faults) -> list[Entry[Juror]]:

@@ -1,6 +1,7 @@
 """Single values of the jury suite's files, checked. Each function raises Fault, saying how to mend it."""
 
 import json
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -32,7 +33,7 @@ def rating(cells: Cells, name: str, low: int, high: int) -> float | None:
     if not (text := text_of(cells.get(name))):
         return None
     try:
-        value = float(text.replace("−", "-").replace(",", "."))
+        value = float(unicodedata.normalize("NFKC", text).replace("−", "-").replace(",", "."))
         if low <= value <= high:
             return value
     except ValueError:

@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from string import ascii_uppercase as LETTERS
 
+from voirdire.files.booleans import in_english
 from voirdire.files.faults import Fault
 from voirdire.files.tables import folded, text_of
 from voirdire.suites.choices import letters
 
 STRUCTURED = "open answer that is a list or an object: a point a line"
 WORDS_FOR_OPTIONS = "options that are the words 'true or false': read as true/false"
-# With Excel's words for TRUE and FALSE in other locales.
 _TRUE = {
     "true",
     "correct",
@@ -50,7 +50,7 @@ _BETWEEN_LETTERS = re.compile(r"\bAND\b|\bOPTIONS?\b|选项|[\s,;、&+.()\[\]'\"
 
 
 def truth_key(written: str) -> str | None:
-    word = folded(written)
+    word = folded(in_english(written))
     if glossed := re.fullmatch(r"(true|false|正确|错误) ?[(\[].*[)\]]", word):  # "False (s. 12)"
         word = glossed[1]
     return "true" if word in _TRUE else "false" if word in _FALSE else None

@@ -51,7 +51,6 @@ _FACTS = (
     "案情",
     "案例",
 )
-_NEVER_SHOWN = ("written_by", "quote")
 _TRUE_OR_FALSE = {"true_or_false", "true_false", "t_f", "tf", "判断", "判断题"}
 
 
@@ -232,7 +231,9 @@ def _tidy(entries: list[Entry[Question]]) -> list[str]:
                 del question.slices[name]
             else:
                 question.slices[name] = spelling[name, folded(value)]
-    unused = sorted(long.difference(facts, _NEVER_SHOWN))
+    # Beside its author, a quote is a draft's evidence, which would give the answer away.
+    drafted = any(entry.written_by for entry in entries)
+    unused = sorted(long.difference(facts, ("written_by", "quote") * drafted))
     return [
         f"The column {name!r} was not shown to the model. If it should be, pass --column context={name}."
         for name in unused

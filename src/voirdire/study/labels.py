@@ -1,0 +1,33 @@
+"""Finds every fault in a file of labels before anything is asked or graded."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from importlib import import_module
+from itertools import accumulate
+
+from voirdire.files.faults import Faults
+from voirdire.files.keyed import Key
+from voirdire.files.tables import Record
+from voirdire.grading.judges import Ungraded
+from voirdire.suites.registry import SUITES, AnySuite
+from voirdire.suites.suite import Item
+
+
+def check_labels(name: str, labels: Mapping[Key, Record], suite: AnySuite, items: Iterable[Item]) -> None:
+    """Raise one InputError for all the labels that the suite's rubrics cannot read.
+
+    Each of our suites has a module `labels`, whose `rubrics` are those that may grade an item's rows.
+    """
+    if not labels or suite.name not in SUITES:
+        return
+    rubrics = import_module(SUITES[suite.name].rpartition(".")[0] + ".labels").rubrics
+    judged = {item.id: item for item in items if suite.is_judged(item)}
+    faults = Faults(name)
+    for (_, row_id, _), (place, cells) in labels.items():
+        # A row's id is its item's, or goes on from it after a slash or a hash sign.
+        stems = [stem for stem in accumulate(re.split(r"(?=[/#])", row_id, maxsplit=8)) if stem in judged]
+        for rubric in rubrics(judged[stems[-1]]) if stems else ():
+            with faults.at(place), suppress(Ungraded):
+                rubric.from_label(cells)
+    faults.check()
