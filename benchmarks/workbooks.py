@@ -26,7 +26,7 @@ def ours(path):
 
 
 def calamine(path):
-    return CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+    return CalamineWorkbook.from_path(path, load_merged_cells=True).get_sheet_by_index(0).to_python()
 
 
 def timed(name, work):
