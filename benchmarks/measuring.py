@@ -45,6 +45,7 @@ class Tally:
     refused: int = 0
     peak: int = 0
     first_at: float | None = None
+    last_at: float = 0.0
     checksum: int = 0
     """The sum of the CRC-32 of each prompt answered."""
 

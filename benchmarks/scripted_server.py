@@ -67,6 +67,7 @@ class Scripted:
         self._active -= 1
         prompt = "\n".join(message["content"] for message in messages)
         tally.answered += 1
+        tally.last_at = time.time()
         tally.checksum += zlib.crc32(prompt.encode())
         return completion(self._reply_to(prompt))
 
