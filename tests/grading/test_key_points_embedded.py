@@ -35,13 +35,16 @@ def test_entailment_in_numpy_equals_transformers(models):
     tokenizer = transformers.AutoTokenizer.from_pretrained(**names)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(**names)
     assert list(entailment.Logits._fields) == [model.config.id2label[at] for at in range(3)]
-    for pair in [("The State pays damages.", "Victims are compensated."), ("No, café 水 " * 20, "It is so.")]:
+    pairs = [("The State pays damages.", "Victims are compensated."), ("No, café 水 " * 20, "It is so.")] * 2
+    for pair, ours in zip(pairs, entailment.infer(*pairs), strict=True):
         theirs = model(**tokenizer(*pair, return_tensors="pt")).logits[0].detach().numpy()
-        np.testing.assert_allclose(entailment.infer(*pair), theirs, atol=1e-3)
+        np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
 def test_the_end_of_a_long_premise_is_read(models):
-    found = entailment.infer("It rained. " * 130 + "The State paid the victims.", "The victims were paid.")
+    [found] = entailment.infer(
+        ("It rained. " * 130 + "The State paid the victims.", "The victims were paid.")
+    )
     assert max(found) == found.entailment
 
 

@@ -73,11 +73,11 @@ def features(use: Use, points: Sequence[str], passages: Sequence[str]) -> Table:
     if use == "remedies":
         plain = [[_as_duty(text) for text in texts] for texts in (points, passages)]
     table = np.full((len(points), len(passages), 3), np.nan)
-    for row, point in enumerate(plain[0]):
-        for column in np.argsort(-cosines[row], kind="stable")[:NEAREST]:
-            found = entailment.infer(plain[1][column], point.rstrip(".") + ".")
-            odds = found.entailment - found.neutral, found.contradiction - found.neutral
-            table[row, column] = cosines[row, column], *odds
+    nearest = np.argsort(-cosines, kind="stable")[:, :NEAREST]
+    cells = [(row, column) for row, columns in enumerate(nearest) for column in columns]
+    pairs = [(plain[1][column], plain[0][row].rstrip(".") + ".") for row, column in cells]
+    for cell, found in zip(cells, entailment.infer(*pairs), strict=True):
+        table[cell] = cosines[cell], found.entailment - found.neutral, found.contradiction - found.neutral
     return table
 
 
