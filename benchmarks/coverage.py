@@ -1,6 +1,6 @@
 """Seeded simulations of how often the intervals cover the truth and the tests find what is not there.
 
-    python benchmarks/coverage.py [--seed N] [--runs N] [--only intervals|regression|speed]
+    python benchmarks/coverage.py [--seed N] [--runs N] [--only intervals|regression|stopping|speed]
 
 Prints the tables of docs/statistics.md, and names each setting that misses a target.
 """
@@ -16,6 +16,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from voirdire.stats import stopping
 from voirdire.stats.estimate import Estimate
 from voirdire.stats.intervals import ratio
 from voirdire.stats.paired import difference
@@ -183,6 +184,43 @@ def regression_table(rng: Generator, runs: int) -> None:
         print(f"| {cases} | {cases * 48:,} | {'lopsided' if lopsided else 'even'} | {shares} |")
 
 
+def stop_early(rng: Generator, setting: Setting, precision: float) -> tuple[bool, float]:
+    """Follow `--precision` through one run. Return whether its last interval covers, and its error."""
+    truth, ((totals,), (weights,)) = draw(rng, setting, 1)
+    ends = np.cumsum(np.maximum(weights, 1)).astype(int).tolist()
+    taken = stopping.first_look(ends)
+    while True:
+        count = ends.index(taken) + 1
+        found = ratio(totals[:count], weights[:count], np.arange(count), bounds=SHARE)
+        if stopping.is_enough(found, precision) or taken == ends[-1]:
+            covers = found.low is not None and found.high is not None and found.low <= truth <= found.high
+            return covers, found.value - truth
+        taken = stopping.next_look(ends, taken, stopping.reach(found), precision)
+
+
+def stopping_table(rng: Generator, runs: int) -> None:
+    print(
+        "\n| Precision | Settings | Lowest coverage | Mean coverage | Largest bias |\n|---|---|---|---|---|"
+    )
+    worst = []
+    for precision in (0.1, 0.05, 0.02):
+        # Enough clusters that the rule, and not the end of the data, stops every run.
+        chosen = [s for s in settings((round(3 / precision**2),)) if s.kind in ("binary", "pooled")]
+        means = []
+        for setting in chosen:
+            for count in (runs // 2, 5 * runs):  # drawn anew if low, since the least of many is low by chance
+                mean = np.mean([stop_early(rng, setting, precision) for _ in range(count)], axis=0)
+                if mean[0] >= 0.935:
+                    break
+            means.append(mean)
+        cover, bias = np.array(means).T
+        print(
+            f"| {precision} | {len(chosen)} | {cover.min():.1%} | {cover.mean():.1%} | {abs(bias).max():.4f} |"
+        )
+        worst.append(f"Lowest at {precision}: {chosen[cover.argmin()]}")
+    print("", *worst, sep="\n")
+
+
 def speed_table(rng: Generator, runs: int) -> None:
     def milliseconds(call: Callable[[], object]) -> str:
         return f"{min(timeit.repeat(call, number=20, repeat=max(runs // 100, 2))) * 50:.2f} ms"
@@ -197,7 +235,12 @@ def speed_table(rng: Generator, runs: int) -> None:
 
 
 def main() -> None:
-    tables = {"intervals": interval_table, "regression": regression_table, "speed": speed_table}
+    tables = {
+        "intervals": interval_table,
+        "regression": regression_table,
+        "stopping": stopping_table,
+        "speed": speed_table,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--runs", type=int, default=1000)

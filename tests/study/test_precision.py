@@ -27,7 +27,7 @@ def test_it_stops_when_the_widest_interval_is_narrow_enough(server, file):
     found = document("run", file, "-m", "openai/good", "-m", "openai/coin", "--precision", 0.05)
     [taken] = {run["items"] for run in found["runs"]}
     # A coin needs about 1.96² × 0.25 / 0.05² = 384 items.
-    assert 300 < taken < 520 and taken % 4 == 0
+    assert 350 < taken < 650 and taken % 4 == 0
     assert len(server.requests) == 2 * taken
     for model in ("openai/good", "openai/coin"):
         score = metric(found, "accuracy", model)

@@ -1,7 +1,8 @@
 """When a sample that grows cluster by cluster is large enough.
 
 The rule looks at an interval's width and never at where it lies (Chow and Robbins, 1965). Such a rule stops
-too soon when the first few clusters happen to agree, hence the floor on clusters.
+too soon when the clusters so far happen to agree. So it has a floor on clusters, and takes its last step in
+one leap that usually suffices (as in Stein, 1945): creeping up would stop at the first lucky look.
 """
 
 from bisect import bisect_left
@@ -10,7 +11,9 @@ from collections.abc import Sequence
 from voirdire.stats.estimate import Estimate
 
 FEWEST_CLUSTERS = 30
-LEAST_GROWTH, MOST_GROWTH = 1.1, 2.0
+# Chosen by simulation, on other seeds than the documented table's.
+LONGEST_LEAP = 4
+OVERSHOOT = 1.2
 
 
 def reach(estimate: Estimate | None) -> float:
@@ -30,6 +33,7 @@ def first_look(ends: Sequence[int]) -> int:
 
 
 def next_look(ends: Sequence[int], taken: int, widest: float, precision: float) -> int:
-    """How many items to have at the next look: a little short of what the present width calls for."""
-    growth = min(max(0.85 * (widest / precision) ** 2, LEAST_GROWTH), MOST_GROWTH)
+    """How many items to have at the next look."""
+    called_for = max(widest / precision, 1) ** 2
+    growth = OVERSHOOT * called_for if called_for < LONGEST_LEAP else 2
     return ends[min(bisect_left(ends, taken * growth), len(ends) - 1)]
