@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import msgspec
 
+from voirdire.errors import InputError
+from voirdire.report.notebook import html_of
 from voirdire.report.terminal import printable, summary
 from voirdire.study.checks import Check
 from voirdire.study.findings import Comparison, Findings, RunSummary, Score
 
 if TYPE_CHECKING:
     import polars
+
+Table = Literal["metrics", "comparisons", "runs", "checks"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,7 +28,7 @@ class Result:
     folder: Path
     complete: bool
     """Whether every item of the runs that were asked for was scored."""
-    checks: list[Check] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list, kw_only=True)
     """The outcomes of `require` and `no_worse_than`, if any were asked for."""
 
     def score(
@@ -50,11 +54,15 @@ class Result:
         document: dict[str, Any] = msgspec.to_builtins(Findings(self.runs, self.metrics, self.comparisons))
         return document | ({"checks": msgspec.to_builtins(self.checks)} if self.checks else {})
 
-    def to_frame(self, table: Literal["metrics", "comparisons", "runs"] = "metrics") -> "polars.DataFrame":
+    def to_frame(self, table: Table = "metrics") -> "polars.DataFrame":
         """A table as a polars data frame, with a column for each slice, status and count of usage."""
         import polars
 
-        rows = self.to_dict()[table]
+        if table not in get_args(Table):
+            raise InputError(
+                f"There is no table {table!r}. Use one of {', '.join(get_args(Table))}, or voirdire.rows()."
+            )
+        rows = self.to_dict().get(table, [])
         for row in rows:
             row.pop("manifest", None)
             for nested in ("slice", "status", "usage"):
@@ -63,6 +71,11 @@ class Result:
                     {f"{nested}_{name}" if name in row else name: value for name, value in inner.items()}
                 )
         return polars.DataFrame(rows, infer_schema_length=None)
+
+    def _repr_html_(self) -> str | None:
+        if type(self).__repr__ is not Result.__repr__:  # such as a trial, which has a summary of its own
+            return None
+        return html_of(Findings(self.runs, self.metrics, self.comparisons), self.checks)
 
     def __repr__(self) -> str:
         parts = summary(Findings(self.runs, self.metrics, self.comparisons)), "\n".join(map(str, self.checks))
