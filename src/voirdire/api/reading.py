@@ -1,5 +1,6 @@
 """From a study's runs to a result."""
 
+import logging
 from collections.abc import Sequence
 
 from voirdire.api.arguments import Names, names_of
@@ -8,10 +9,11 @@ from voirdire.report.result import Result
 from voirdire.study import ledger, saved
 from voirdire.study.scoring import findings_of
 from voirdire.study.store import Store
+from voirdire.suites import own
 
 
 def chosen_runs(store: Store, suite: str | None, model: Names) -> list[saved.SavedRun]:
-    runs = saved.current_runs(saved.all_runs(store))
+    runs = saved.current_runs(_readable(saved.all_runs(store)))
     if not runs:
         raise InputError(f"The study in {store.folder} has no results yet. Start with `voirdire run`.")
     suites = dict.fromkeys(run.plan.manifest.suite for run in runs)
@@ -24,9 +26,22 @@ def chosen_runs(store: Store, suite: str | None, model: Names) -> list[saved.Sav
     return [run for run in runs if not model or run.name in names_of(model)]
 
 
+def _readable(runs: Sequence[saved.SavedRun]) -> list[saved.SavedRun]:
+    """All but the runs of a suite's file as it was before an edit, whose rows its code may now misread."""
+    reasons = [own.outdated(run.plan.manifest.kind) for run in runs]
+    if runs and all(reasons):
+        raise InputError(reasons[0])
+    for reason in dict.fromkeys(filter(None, reasons)):
+        logging.getLogger("voirdire").warning("%s Such runs are left out.", reason)
+    return [run for run, reason in zip(runs, reasons, strict=True) if not reason]
+
+
 def just_made(store: Store, entries: Sequence[ledger.RunEntry]) -> list[saved.SavedRun]:
     """This command's runs, with its own judges alone."""
-    by_id = {run.id: run for run in saved.all_runs(store, {entry.attempt for entry in entries})}
+    # The same command, started later in another process, goes on with the same sheets under its own attempt.
+    query = "SELECT min(until) FROM sheets WHERE run = ? AND until >= ?"
+    attempts = {store.db.execute(query, (entry.id, entry.attempt)).fetchone()[0] for entry in entries}
+    by_id = {run.id: run for run in saved.all_runs(store, attempts)}
     return [by_id[entry.id] for entry in entries]
 
 

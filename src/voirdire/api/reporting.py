@@ -1,7 +1,9 @@
 """`summarise`, `check` and `export`: what a study found."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from voirdire.api.arguments import Names, check_types, names_of, path_of
 from voirdire.api.checking import Demands, checks_of
@@ -31,6 +33,7 @@ def summarise(
     *,
     suite: str | None = None,
     model: Names = None,
+    to: AnyPath | Sequence[AnyPath] = (),
     require: Names = None,
     no_worse_than: str | None = None,
     margin: float | None = None,
@@ -39,10 +42,15 @@ def summarise(
 ) -> Result:
     """Score and compare a study's runs, and write `report.html` in its folder, as `voirdire report` does.
 
+    `to` names more files to write: .html, .md, .tex or .svg, or a folder for the tables and every figure.
     The outcomes of `require` and `no_worse_than` are in the result's `checks`. `check` raises if one fails.
     """
     from voirdire.report.page import write_page
+    from voirdire.report.publishing import check_target, publish
 
+    targets = [path_of(each) for each in (to if isinstance(to, list | tuple) else [cast(AnyPath, to)])]
+    for target in targets:
+        check_target(target)
     check_types(margin=(margin, float | int | None), no_worse_than=(no_worse_than, str | None))
     saved_in = None if baseline_study is None else path_of(baseline_study)
     demands = Demands(names_of(require), no_worse_than, margin, names_of(metric), saved_in)
@@ -55,7 +63,10 @@ def summarise(
                 raise
             return Result([], [], [], store.folder, False, checks)  # the checks say what is missing
         result = replace(result_of(store, runs), checks=checks)
-        write_page(result, runs, store.folder / "report.html")
+        page = store.folder / "report.html"
+        chapters = write_page(result, runs, page)
+        for target in targets:
+            publish(store, chapters, page, target)
         return result
 
 

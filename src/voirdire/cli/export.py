@@ -6,6 +6,7 @@ from typer import Option
 
 import voirdire
 from voirdire.cli import shared
+from voirdire.cli.suite_files import SuiteFiles
 
 
 def export(
@@ -16,6 +17,7 @@ def export(
     judge: Annotated[
         str | None, Option("--judge", metavar="JUDGE", help="Whose grades. Default: the latest judge's.")
     ] = None,
+    suite_file: SuiteFiles = None,
 ) -> None:
     """Write a row for each item and repeat."""
     print(f"Wrote {voirdire.export(study, to=to, suite=suite, model=model, judge=judge)}", file=sys.stderr)

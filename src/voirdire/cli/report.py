@@ -16,6 +16,10 @@ def report(
     study: shared.Study = shared.STUDY,
     suite: shared.OnlySuite = None,
     model: shared.OnlyModels = None,
+    to: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="Also write a .md, .tex, .svg or .html file, or a folder. Repeatable."),
+    ] = None,
     require: Annotated[
         list[str] | None,
         Option(
@@ -46,6 +50,7 @@ def report(
             study,
             suite=suite,
             model=model,
+            to=to or (),
             require=require,
             no_worse_than=no_worse_than,
             margin=margin,
@@ -54,7 +59,9 @@ def report(
         )
         failed.extend(str(check) for check in result.checks if not check.passed)
         if result.runs:
-            print(f"Wrote {study / 'report.html'}")  # `show` sends it to stderr
+            print(
+                "Wrote", ", ".join(map(str, [study / "report.html", *(to or ())]))
+            )  # `show` sends it to stderr
         return result
 
     try:

@@ -27,10 +27,10 @@ Answer with JSON alone:
 
 # A full stop ends a sentence unless it closes an initial, a list number or a common abbreviation.
 _NOT_AFTER = r"\b[A-Za-z] ^\d ^\d\d :\s\d \bNo \bvs \b[MD]r \bMs \bSt \bSec \bArt \bInc \bPub \bFed \bReg"
-_SENTENCE_END = "".join(rf"(?<!{word}\.)" for word in _NOT_AFTER.split()) + (
+SENTENCE_END = "".join(rf"(?<!{word}\.)" for word in _NOT_AFTER.split()) + (
     r"(?!(?:(?<=\bart\.)|(?<=\bpara\.)) \d)(?<=[.!?]) +(?=[A-Z(\d\"“])"
 )
-_BREAK = re.compile(rf"\n|(?<=[。！？])(?![”）])|[;；](?![^(（]{{0,200}}[)）])|{_SENTENCE_END}", re.MULTILINE)
+_BREAK = re.compile(rf"\n|(?<=[。！？])(?![”）])|[;；](?![^(（]{{0,200}}[)）])|{SENTENCE_END}", re.MULTILINE)
 _BULLET = re.compile(r"^(?:[-*•] |\d{1,2}[.)] |\d{1,2}[.、](?!\d)|[(（]\d{1,2}[)）])\s*")
 
 

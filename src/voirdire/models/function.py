@@ -1,18 +1,16 @@
 """`python/FILE.py:FUNCTION`: the user's own application, called in this process."""
 
 import asyncio
-import importlib.util
 import inspect
-import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from voirdire.hashing import digest
 from voirdire.models.protocol import Identity, Misconfigured, NoReply, Reply, Request, Settings
 from voirdire.models.redaction import Redactor, hide_parameters
+from voirdire.models.scripts import import_file
 
 ASYNC_CONCURRENCY = 8
 
@@ -78,19 +76,7 @@ class Function:
 
 
 def _load(path: Path, name: str) -> Callable[..., Any]:
-    spec = importlib.util.spec_from_file_location(f"voirdire_app_{digest(str(path)).hex()}", path)
-    if spec is None or spec.loader is None:
-        raise Misconfigured(f"{path} is not a Python file.")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    if str(path.parent) not in sys.path:  # so that it finds its neighbours, as it would as a script
-        sys.path.insert(0, str(path.parent))
-    try:
-        # Compiled afresh: cached bytecode misses an edit of the same length made within a second.
-        exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
-    except (Exception, SystemExit) as error:
-        reason = Redactor({})(f"{type(error).__name__}: {error}")
-        raise Misconfigured(f"{path} failed on import: {reason}") from error
-    function: Callable[..., Any] | None = getattr(module, name, None)
+    function: Callable[..., Any] | None = getattr(import_file(path), name, None)
     if not callable(function):
         raise Misconfigured(f"{path} has no function named {name}.")
     return function

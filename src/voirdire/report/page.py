@@ -17,7 +17,7 @@ MOST_ITEM_BYTES = 7_000_000
 MOST_SLICED_LINES = 5_000
 
 
-def write_page(result: Result, runs: Sequence[SavedRun], path: Path) -> None:
+def write_page(result: Result, runs: Sequence[SavedRun], path: Path) -> list[Chapter]:
     """Write the whole page or leave what was there. `runs` are those that `result` was made from."""
     boards = boards_of(result, runs)
     models = list(dict.fromkeys(run.model for run in result.runs))
@@ -35,6 +35,7 @@ def write_page(result: Result, runs: Sequence[SavedRun], path: Path) -> None:
         sentences=sentences,
         methods=methods,
     )
+    return chapters
 
 
 def _excerpts(chapters: Sequence[Chapter]) -> dict[str, Excerpt]:

@@ -1,20 +1,45 @@
 """Fills a template, and writes it as one HTML file that can load nothing else."""
 
 from base64 import b64encode
+from collections.abc import Iterator
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from voirdire.files.writing import replacing
 from voirdire.report import wording
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 
 
 def write_html(template: str, path: Path, *, script: str | None = None, **values: object) -> None:
     """Write a template that extends base.html. Every value is escaped, and only `script` may run."""
-    from jinja2 import Environment, PackageLoader, StrictUndefined
     from markupsafe import Markup
+
+    code, policy = "", POLICY
+    if script:
+        code = _asset(script)
+        policy += f"; script-src 'sha256-{b64encode(sha256(code.encode()).digest()).decode()}'"
+    parts = render(
+        template, **values, policy=policy, stylesheet=Markup(_asset("page.css")), script=Markup(code)
+    )
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
+        file.writelines(parts)
+
+
+def render(template: str, **values: object) -> Iterator[str]:
+    """A template's text, with every value escaped."""
+    return _environment().get_template(template).generate(values)
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
         loader=PackageLoader("voirdire.report"),
@@ -25,15 +50,7 @@ def write_html(template: str, path: Path, *, script: str | None = None, **values
     )
     environment.filters["thousands"] = "{:,}".format
     environment.globals["wording"] = wording
-    code, policy = "", POLICY
-    if script:
-        code = _asset(script)
-        policy += f"; script-src 'sha256-{b64encode(sha256(code.encode()).digest()).decode()}'"
-    parts = environment.get_template(template).generate(
-        values, policy=policy, stylesheet=Markup(_asset("page.css")), script=Markup(code)
-    )
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
-        file.writelines(parts)
+    return environment
 
 
 def _asset(name: str) -> str:

@@ -66,6 +66,28 @@ def cautions(board: Board) -> Iterator[str]:
     yield from dict.fromkeys(note for run in board.runs for note in wording.data_notes(run))
 
 
+def incomplete(board: Board, models: Sequence[str]) -> list[str]:
+    runs = [run for run in board.runs if run.model in models and not run.complete]
+    return [f"Incomplete, so do not quote it yet: {run.model} has {shortfall(run)}." for run in runs]
+
+
+def caveats(board: Board, models: Sequence[str]) -> str:
+    """What must go with these models' figures when they are shown apart from the report."""
+    runs = [run for run in board.runs if run.model in models]
+    return " ".join(
+        [
+            *incomplete(board, models),
+            f"Intervals are 95%, clustered by {board.suite.cluster_noun}.",
+            *(
+                f"{run.model}: {wording.statuses(run)}."
+                for run in runs
+                if any(run.status[status] for status in UNUSABLE)
+            ),
+            *dict.fromkeys(note for run in runs for note in wording.data_notes(run)),
+        ]
+    )
+
+
 def notes(board: Board) -> list[str]:
     """The runs' notes, each once, with the models that it is about unless that is all of them."""
     models = defaultdict(list)

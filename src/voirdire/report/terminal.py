@@ -54,7 +54,7 @@ def _scores(runs: Sequence[RunSummary], scores: Sequence[Score], width: int) -> 
         cells[score.metric, tuple(score.slice.items()), score.judge][score.model] = score
     unshown = {metric.baseline for metric in metrics.values()} | {m.name for m in metrics.values() if m.minor}
     overall = [line for line in cells if not line[1] and line[0] not in unshown]
-    title = f"{runs[0].suite}: {_span([f'{run.items:,}' for run in runs])} items, with 95% intervals"
+    title = f"{runs[0].suite}: {wording.span([f'{run.items:,}' for run in runs])} items, with 95% intervals"
     if not overall:
         return [f"{runs[0].suite}: nothing was scored"]
     lead = next((line for line in overall if metrics[line[0]].headline), overall[0])
@@ -75,7 +75,7 @@ def _scores(runs: Sequence[RunSummary], scores: Sequence[Score], width: int) -> 
     def guess(line: Line) -> str:
         name = metrics[line[0]].baseline or ""
         found = cells.get((name, line[1], line[2])) or cells.get((name, line[1], None), {})
-        return _span([wording.number(score.value) for score in found.values()])
+        return wording.span([wording.number(score.value) for score in found.values()])
 
     def cell(line: Line, run: RunSummary) -> str:
         if (score := cells[line].get(run.model)) is None:
@@ -83,7 +83,7 @@ def _scores(runs: Sequence[RunSummary], scores: Sequence[Score], width: int) -> 
         return "* " * (score.p_holm is not None and score.p_holm < ALPHA) + wording.with_interval(score)
 
     def count(line: Line) -> str:
-        return _span([f"{score.n:,}" for score in cells[line].values()])
+        return wording.span([f"{score.n:,}" for score in cells[line].values()])
 
     table = aligned(
         [["", "n", *(run.model for run in runs), "guesser"]]
@@ -128,11 +128,6 @@ def _remarks(runs: Sequence[RunSummary]) -> Iterator[str]:
 
 def _judge_spent(usage: Spent) -> str:
     return f" ({wording.spent(usage)})" if usage.requests or usage.reused else ""
-
-
-def _span(values: Sequence[str]) -> str:
-    ordered = sorted(set(values), key=lambda value: float(value.replace(",", "")))
-    return "–".join(dict.fromkeys(ordered[:1] + ordered[-1:]))
 
 
 def aligned(rows: list[list[str]]) -> list[str]:

@@ -1,6 +1,6 @@
 """Numbers and counts in words, alike on the terminal and on the page."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from voirdire.study.findings import Comparison, RunSummary, Score, Spent
 from voirdire.suites import registry
@@ -26,6 +26,12 @@ def with_interval(found: Score | Comparison) -> str:
         return text
     between = " to " if signed or found.low < 0 else "–"
     return f"{text} ({number(found.low, signed=signed)}{between}{number(found.high, signed=signed)})"
+
+
+def span(values: Sequence[str]) -> str:
+    """The least and the greatest of some written numbers."""
+    ordered = sorted(set(values), key=lambda value: float(value.replace(",", "")))
+    return "–".join(dict.fromkeys(ordered[:1] + ordered[-1:]))
 
 
 def verdict(comparison: Comparison, metric: Metric) -> str:

@@ -1,0 +1,75 @@
+"""A suite's scores as tables for a paper. Each can be lifted out alone, so each caption has the caveats."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from voirdire.report import sentences, wording
+from voirdire.report.board import Board, Measure, Slice, is_effect
+from voirdire.study.findings import Score
+from voirdire.suites.exhibits import Table
+
+MODELS_A_TABLE = 3
+ROWS_A_TABLE = 36
+
+Line = tuple[str, Measure, Slice]
+
+
+def tables_of(board: Board) -> Iterator[Table]:
+    """Every metric overall, each headline metric by slice, and the overall comparisons."""
+    yield from _scores(board, "scores", [(m.title, m, ()) for m in board.measures if board.overall(m)])
+    for measure in board.headlines:
+        slicings = defaultdict(list)
+        for where in filter(None, board.scores[measure]):
+            label = ", ".join(value for _, value in where)
+            slicings[" and ".join(name for name, _ in where)].append((label, measure, where))
+        for names, lines in slicings.items():
+            if len(lines) > 1:
+                yield from _scores(board, f"{measure.title} by {names}", lines, names)
+    yield from _comparisons(board)
+
+
+def _scores(board: Board, title: str, lines: Sequence[Line], row_title: str = "metric") -> Iterator[Table]:
+    for start in range(0, len(board.models), MODELS_A_TABLE):
+        models = board.models[start : start + MODELS_A_TABLE]
+        rows, tested = [], False
+        for label, measure, where in lines:
+            scores = [board.scores[measure][where].get(model) for model in models]
+            found = [score for score in scores if score]
+            guesses = filter(None, (board.guess(measure, score) for score in found))
+            tested = tested or any(score.p_holm is not None for score in found)
+            counts = wording.span([f"{score.n:,}" for score in found])
+            guessed = wording.span([wording.number(guess.value) for guess in guesses])
+            rows.append([label, counts, *map(_cell, scores), guessed])
+        header = [row_title, "n", *models, "guesser"]
+        if not any(row[-1] for row in rows):
+            header, rows = header[:-1], [row[:-1] for row in rows]
+        stars = "A star marks an effect that passed Holm's correction. " * tested
+        yield from _split(board, title, stars + sentences.caveats(board, models), header, rows)
+
+
+def _cell(score: Score | None) -> str:
+    return "–" if score is None else wording.with_interval(score) + "*" * is_effect(score)
+
+
+def _comparisons(board: Board) -> Iterator[Table]:
+    """A table for each pair of models, of the headline metrics alone where there are many pairs."""
+    pairs = defaultdict(list)
+    for measure in board.headlines if len(board.models) > MODELS_A_TABLE else board.measures:
+        for found in board.comparisons.get(measure, {}).get((), []):
+            p = "–" if found.p_holm is None else "<0.001" if found.p_holm < 0.001 else f"{found.p_holm:.3f}"
+            difference = wording.with_interval(found) + "*" * found.different
+            pairs[found.model, found.other].append([measure.title, f"{found.n:,}", difference, p])
+    settings = sentences.differing_settings(board)
+    for pair, rows in pairs.items():
+        caption = "Paired on the same items. A star marks a difference that passed Holm's correction. "
+        caption += f"The runs differ: {'; '.join(settings[pair])}. " if pair in settings else ""
+        header = ["metric", "n", "difference", "p (Holm)"]
+        yield from _split(board, " minus ".join(pair), caption + sentences.caveats(board, pair), header, rows)
+
+
+def _split(
+    board: Board, title: str, caption: str, header: list[str], rows: list[list[str]]
+) -> Iterator[Table]:
+    for start in range(0, len(rows), ROWS_A_TABLE):
+        name = f"{board.name}: {title}" + " (continued)" * bool(start)
+        yield Table(name, caption, header, rows[start : start + ROWS_A_TABLE])
