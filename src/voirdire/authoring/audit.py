@@ -41,7 +41,7 @@ THIN = Check(
 POWER = Check(
     "detectable_difference",
     "warning",
-    "The set can only tell models apart that differ widely",
+    "The set is too small to tell close models apart",
     "More items help, and most when they are independent of those that it has.",
 )
 
@@ -205,7 +205,7 @@ def _power(
     if len(sizes) < len(items):
         size += f" from {len(sizes):,} {cluster_noun}"
     if lead is None:
-        fact = f"{size} can show no difference: that takes {chance.FEWEST_CLUSTERS} {cluster_noun}"
+        fact = f"it takes {chance.FEWEST_CLUSTERS} {cluster_noun} to show any difference, and it has {len(sizes)}"
         return [measure, POWER.says(fact, None)], []
     fact = f"{size} can show a difference of about {100 * lead:.1f} points in {checks.compared}"
     assumed = (

@@ -1,6 +1,7 @@
 """Finds texts that are nearly alike, in any script, in time that grows with the total length."""
 
 import re
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +10,7 @@ from itertools import chain, count
 import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Indel
+from rapidfuzz.process import cpdist
 
 from voirdire.suites.auditing.findings import Check, Finding, Spot
 
@@ -26,6 +28,7 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:(?<!\w)-)?\d+(?:[.,:/]\d+)*|[^\W\d_{_UNSPACED}]+|[%$€£¥§<>≤≥=+×÷‰]")
 
 Words = tuple[str, ...]
+Positions = NDArray[np.int64]
 
 DUPLICATE = Check(
     "duplicate", "warning", "The same text stands twice", "It counts double. Keep one.", "later"
@@ -58,8 +61,7 @@ def near_duplicates(texts: Sequence[str]) -> list[tuple[int, int]]:
 
     Among many that are all alike, each is paired with some of the others, not with all.
     """
-    split = [words(text) for text in texts]
-    return [(a, b) for a, b in candidates(split) if are_near(split[a], split[b])]
+    return near_pairs([words(text) for text in texts])
 
 
 def repeated(ids: Sequence[str], texts: Sequence[str]) -> Iterator[Finding]:
@@ -73,18 +75,30 @@ def repeated(ids: Sequence[str], texts: Sequence[str]) -> Iterator[Finding]:
         yield from check.at(found)
 
 
-def candidates(texts: Sequence[Words]) -> list[tuple[int, int]]:
-    """The pairs worth comparing: a bounded number for each text, in order.
+def near_pairs(texts: Sequence[Words]) -> list[tuple[int, int]]:
+    """`near_duplicates`, for texts that are already split."""
+    first: dict[Words, int] = {}
+    pairs = [(first[text], at) for at, text in enumerate(texts) if text and first.setdefault(text, at) != at]
+    if len(first) < 2:
+        return sorted(pairs)
+    numbers, ends = numbered(first), np.cumsum([len(text) for text in first])
+    starts = np.concatenate([[0], ends[:-1]])
+    a, b = _candidates(_signatures(numbers, starts, ends))
+    # With a character for each word, texts are compared without a step in Python for each pair.
+    spelt = "".join(map(chr, (numbers % sys.maxunicode).tolist()))
+    short = np.array([spelt[start:end] for start, end in zip(starts, ends, strict=True)], dtype=object)
+    near = cpdist(short[a], short[b], scorer=Indel.normalized_similarity, dtype=np.float64) >= NEAR
+    places = np.array(list(first.values()))
+    return sorted([*pairs, *zip(places[a[near]].tolist(), places[b[near]].tolist(), strict=True)])
+
+
+def _candidates(signatures: NDArray[np.uint8]) -> tuple[Positions, Positions]:
+    """The pairs worth comparing: a bounded number for each text.
 
     Texts are sorted many times by their MinHashes (Broder, 1997), and each meets its next neighbours. Unlike
     comparing all that share a bucket, this stays linear when thousands follow one template.
     """
-    first: dict[Words, int] = {}
-    pairs = [(first[text], at) for at, text in enumerate(texts) if text and first.setdefault(text, at) != at]
-    size = len(first)
-    if size < 2:
-        return sorted(pairs)
-    signatures, random, found = _signatures(list(first)), np.random.default_rng(0), []
+    size, random, found = len(signatures), np.random.default_rng(0), []
     for _ in range(SORTS):
         key = np.ascontiguousarray(signatures[:, random.permutation(HASHES)[:8]]).view(">u8").ravel()
         order = np.argsort(key, kind="stable")
@@ -94,8 +108,9 @@ def candidates(texts: Sequence[Words]) -> list[tuple[int, int]]:
             a, b = order[met], order[met + step]
             alike = np.count_nonzero(signatures[a] == signatures[b], axis=1) >= LEAST_SHARED * HASHES
             found.append((np.minimum(a, b) * size + np.maximum(a, b))[alike])
-    a, b = np.array(list(first.values()))[np.array(np.divmod(np.unique(np.concatenate(found)), size))]
-    return sorted([*pairs, *zip(a.tolist(), b.tolist(), strict=True)])
+    pairs = np.sort(np.concatenate(found))
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+    return pairs // size, pairs % size
 
 
 def numbered(texts: Iterable[Words]) -> NDArray[np.int64]:
@@ -104,17 +119,15 @@ def numbered(texts: Iterable[Words]) -> NDArray[np.int64]:
     return np.fromiter(map(numbers.__getitem__, chain.from_iterable(texts)), np.int64)
 
 
-def _signatures(texts: Sequence[Words]) -> NDArray[np.uint8]:
+def _signatures(numbers: Positions, starts: Positions, ends: Positions) -> NDArray[np.uint8]:
     """For each text, a byte of each of its MinHashes over words and pairs of words."""
-    ends = np.cumsum([len(text) for text in texts])
-    starts = np.concatenate([[0], ends[:-1]])
-    random, numbers = np.random.default_rng(1), numbered(texts)
+    random = np.random.default_rng(1)
     single = random.integers(0, 2**32, numbers.max() + 1, dtype=np.uint32)[numbers]
     pair = single * np.uint32(0x9E3779B1) + np.roll(single, -1)
     pair[ends - 1] = single[ends - 1]
     factors = random.integers(0, 2**32, HASHES, dtype=np.uint32) | np.uint32(1)
-    signatures = np.empty((len(texts), HASHES), np.uint8)
-    for at in range(0, len(texts), BLOCK):  # a block stays in the processor's cache
+    signatures = np.empty((len(ends), HASHES), np.uint8)
+    for at in range(0, len(ends), BLOCK):  # a block stays in the processor's cache
         own = starts[at : at + BLOCK]
         span = slice(own[0], ends[at + len(own) - 1])
         for column, factor in enumerate(factors):

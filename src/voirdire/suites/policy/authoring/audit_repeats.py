@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Indel
 
 from voirdire.files.tables import folded
-from voirdire.suites.auditing.duplicates import DUPLICATE, NEAR_DUPLICATE, Words, are_near, candidates, words
+from voirdire.suites.auditing.duplicates import DUPLICATE, NEAR_DUPLICATE, Words, are_near, near_pairs, words
 from voirdire.suites.auditing.findings import Check, Finding, Spot
 from voirdire.suites.choices import letters
 from voirdire.suites.policy.question import Question
@@ -63,7 +63,7 @@ def repeats(questions: Sequence[Question]) -> Iterator[Finding]:
         for own in split
     ]
     worst: dict[int, tuple[int, int]] = {}
-    for a, b in {*candidates([own.stem for own in split]), *candidates(wholes)}:
+    for a, b in {*near_pairs([own.stem for own in split]), *near_pairs(wholes)}:
         if check := _verdict(split[a], split[b]):
             found = _GRAVEST_FIRST.index(check), a
             worst[b] = min(worst.get(b, found), found)

@@ -89,11 +89,11 @@ def _stock_answers(
     for at, text in enumerate(lists.texts):
         offers[folded(text)].append(at)
     chances = lists.mean(right)
-    for at in nlargest(STOCK_ANSWERS, offers.values(), key=len):
-        if len(at) >= FEWEST_IN_A_SLICE:
-            owners, rule = lists.owner[at], f"picking {lists.texts[at[0]][:40]!r} where it is offered"
+    for places in nlargest(STOCK_ANSWERS, offers.values(), key=len):
+        if len(places) >= FEWEST_IN_A_SLICE:
+            owners, rule = lists.owner[places], f"picking {lists.texts[places[0]][:40]!r} where it is offered"
             own = [questions[owner] for owner in owners.tolist()]
-            yield Shortcut(CONSTANT, rule, own, right[at].astype(np.float64), chances[owners])
+            yield Shortcut(CONSTANT, rule, own, right[places].astype(np.float64), chances[owners])
 
 
 def _echoes(questions: Sequence[Question]) -> Floats:
