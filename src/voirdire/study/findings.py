@@ -27,6 +27,24 @@ class JudgeSummary(Struct):
     usage: Spent
 
 
+class Correction(Struct, kw_only=True):
+    """A judged metric as people would have given it, from their labels on a random sample of the replies."""
+
+    suite: str
+    model: str
+    judge: str
+    metric: str
+    slice: dict[str, str]
+    value: float
+    low: float | None
+    high: float | None
+    labels: int
+    reliance: float
+    """How far it leans on the judge, from 0 (the labels alone) to 1."""
+    judged: float | None
+    """The judge's own figure, if it gave one."""
+
+
 class RunSummary(Struct, kw_only=True):
     suite: str
     model: str
@@ -40,6 +58,7 @@ class RunSummary(Struct, kw_only=True):
     notes: list[str]
     """About this model's run. Those about the data and protocol are in the manifest."""
     manifest: dict[str, Any]
+    corrections: list[Correction] = []
 
 
 class Score(Struct, kw_only=True):

@@ -13,6 +13,7 @@ from voirdire.hashing import digest, digest_all
 from voirdire.models import registry
 from voirdire.models.protocol import Identity, Provider
 from voirdire.study.calls import ItemModel, StoredModel
+from voirdire.study.labels import check_labels
 from voirdire.study.ledger import Reuse, RunEntry, SheetEntry, enter_sheet
 from voirdire.study.store import Store
 from voirdire.suites.registry import AnySuite
@@ -66,6 +67,7 @@ def check_judges(
     judges: Sequence[Appointed], suite: AnySuite, items: Iterable[Item], models: Sequence[str]
 ) -> None:
     """Raise InputError, before any paid call, if a judge cannot grade these models on this suite."""
+    items = list(items)
     for judge in judges:
         if judge.name == EMBEDDED:
             if suite.check_embedded is None:
@@ -86,6 +88,7 @@ def check_judges(
                 f"{judge.name} does not say which model's replies it grades. Add a `model` column, or choose "
                 f"one of {', '.join(models)} with -m."
             )
+        check_labels(judge.name.removeprefix(LABELS), judge.labels, suite, items)
 
 
 def seat(store: Store, run: RunEntry, judge: Appointed, rank: int, reuse: Reuse) -> Seat:

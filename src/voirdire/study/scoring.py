@@ -8,6 +8,7 @@ import msgspec
 
 from voirdire.grading.outcomes import Status
 from voirdire.stats.paired import holm
+from voirdire.study import corrections
 from voirdire.study.comparing import SampleKey, compare
 from voirdire.study.findings import Findings, JudgeSummary, RunSummary, Score, Spent
 from voirdire.study.manifests import Account
@@ -70,6 +71,8 @@ def _score(run: SavedRun, *, keep_samples: bool) -> tuple[RunSummary, list[Score
             graded[judge] = results
     if any(not score.slice and score.clusters == 1 < score.n for score in scores[:1]):
         notes.append(f"No interval can be had: that needs items from two or more {suite.cluster_noun}.")
+    corrected = corrections.of_run(run)
+    notes += corrections.notes(corrected, [metric.name for metric in suite.metrics if metric.headline])
     latest = run.latest[0]
     summary = RunSummary(
         suite=plan.suite,
@@ -83,6 +86,7 @@ def _score(run: SavedRun, *, keep_samples: bool) -> tuple[RunSummary, list[Score
         judges=judges,
         notes=notes,
         manifest=_manifest(run),
+        corrections=corrected,
     )
     return summary, scores, kept
 

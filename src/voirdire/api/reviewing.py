@@ -1,0 +1,118 @@
+"""`review` and `merge_reviews`: people check a benchmark's items, or a judge's grades."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from voirdire.api.arguments import Names, check_types, path_of
+from voirdire.api.reading import chosen_runs
+from voirdire.authoring.review.items import Benchmark, merge_items, write_items_page
+from voirdire.authoring.review.merging import merge_replies
+from voirdire.authoring.review.page import ReviewPage
+from voirdire.authoring.review.replies import write_replies_page
+from voirdire.authoring.review.results import ItemReview, ReplyReview
+from voirdire.errors import InputError
+from voirdire.files.paths import AnyPath
+from voirdire.study.planning import suite_named
+from voirdire.study.store import FILE, Store
+from voirdire.suites import registry
+from voirdire.suites.suite import Source
+
+USUAL_APPROVAL = 2 / 3
+
+
+def review(
+    subject: AnyPath,
+    *,
+    to: AnyPath,
+    data: AnyPath | None = None,
+    columns: Mapping[str, str] | None = None,
+    severities: AnyPath | None = None,
+    suite: str | None = None,
+    model: Names = None,
+    limit: int | None = None,
+    seed: int = 0,
+) -> ReviewPage:
+    """Write one HTML page for reviewers, as `voirdire review` does.
+
+    For a suite or a file of questions it holds the items. For a study's folder it holds a random sample of
+    the judged replies, 100 unless `limit` says otherwise, without the models' names or the judges' grades.
+    """
+    check_types(limit=(limit, int | None), seed=(seed, int), columns=(columns, Mapping | None))
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit must be 1 or more, not {limit}.")
+    if not _is_study(subject):
+        benchmark = _benchmark(subject, data, columns, severities, suite, model)
+        return write_items_page(benchmark, path_of(to), limit, seed)
+    _refuse("items, not a study's replies", data=data, column=columns, severities=severities)
+    with Store(path_of(subject)) as store:
+        return write_replies_page(chosen_runs(store, suite, model), path_of(to), limit, seed)
+
+
+def merge_reviews(
+    subject: AnyPath,
+    *,
+    labels: AnyPath | Sequence[AnyPath],
+    to: AnyPath | None = None,
+    data: AnyPath | None = None,
+    columns: Mapping[str, str] | None = None,
+    severities: AnyPath | None = None,
+    suite: str | None = None,
+    model: Names = None,
+    approval: float | None = None,
+) -> ItemReview | ReplyReview:
+    """Merge the files that reviewers saved, or folders of them, as `voirdire review --labels` does.
+
+    For items, `to` names a new file for the validated set, and `approval` is the share of its reviewers that
+    an item needs: two thirds unless it is given. For a study, `to` names a new file for the labels with their
+    models' names, and the corrected metrics are kept for `summarise`.
+    """
+    check_types(approval=(approval, int | float | None), columns=(columns, Mapping | None))
+    files = [path_of(each) for each in ([labels] if isinstance(labels, str | os.PathLike) else labels)]
+    if not files:
+        raise InputError("Name the reviewers' files, or their folder, with --labels.")
+    if approval is not None and not 0.5 < approval <= 1:
+        raise InputError(f"--approval is a share above 0.5 and up to 1, not {approval:g}.")
+    target = None if to is None else path_of(to)
+    if not _is_study(subject):
+        benchmark = _benchmark(subject, data, columns, severities, suite, model)
+        return merge_items(benchmark, files, target, approval or USUAL_APPROVAL)
+    _refuse(
+        "items, not a study's replies", data=data, column=columns, severities=severities, approval=approval
+    )
+    with Store(path_of(subject)) as store:
+        return merge_replies(chosen_runs(store, None, None), chosen_runs(store, suite, model), files, target)
+
+
+def _is_study(subject: AnyPath) -> bool:
+    folder = path_of(subject)
+    if str(subject) not in registry.SUITES:
+        return folder.is_dir()
+    if (folder / FILE).is_file():
+        raise InputError(
+            f"{subject} is both a suite and a study's folder here. For the study, give its full path: "
+            f"{folder.resolve()}. For the suite, work in another folder."
+        )
+    return False
+
+
+def _benchmark(
+    subject: AnyPath,
+    data: AnyPath | None,
+    columns: Mapping[str, str] | None,
+    severities: AnyPath | None,
+    suite: str | None,
+    model: Names,
+) -> Benchmark:
+    _refuse(f"a study's folder, which {subject} is not", suite=suite, model=model)
+    found, name, source = suite_named(
+        str(subject), Source(None if data is None else path_of(data), columns or {})
+    )
+    if "severities" not in found.options_type.__struct_fields__:
+        _refuse("the jury suite", severities=severities)
+    options = found.options_type(severities=str(severities)) if severities else None
+    return Benchmark.read(found, name, source, options)
+
+
+def _refuse(purpose: str, **flags: object) -> None:
+    if given := [name for name, value in flags.items() if value]:
+        raise InputError(f"--{given[0]} is for {purpose}. Leave it out.")

@@ -1,0 +1,135 @@
+"""A study's judged replies as cards that show neither the model nor the grade, and samples of them."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from voirdire.assistants.wrappers import wrapping
+from voirdire.authoring.review.labels import slot_of
+from voirdire.authoring.review.page import ReviewPage, check_target, write_page
+from voirdire.errors import InputError
+from voirdire.hashing import digest
+from voirdire.stats.prediction import FEWEST_LABELS
+from voirdire.study.panel import LABELS
+from voirdire.study.replaying import rubrics_of
+from voirdire.study.saved import SavedRun, SavedSheet
+from voirdire.suites import registry
+from voirdire.suites.metrics import Results, Scored
+from voirdire.suites.reviews import Card, Grading, Passage
+
+USUAL_LIMIT = 100
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The replies of one run that go to a judge under one rubric. Each pool is sampled on its own."""
+
+    run: SavedRun
+    sheet: SavedSheet
+    grading: Grading[Any, Any]
+    results: Results[Any, Any]
+    slots: dict[str, int]
+    """Each reply's place in `results`."""
+    positions: dict[str, int]
+    """Each item's place in the plan."""
+
+    def transcript(self, slot: str) -> tuple[Scored[Any, Any], list[Any]]:
+        """The row with its reply, and all the rows of its examination."""
+        wanted = self.results.rows[self.slots[slot]]
+        found = self.sheet.transcripts(self.positions[wanted.item.id])
+        own = [each for each in found if each.repeat == wanted.repeat]
+        return next(each for each in own if each.row.id == wanted.row.id), [each.row for each in own]
+
+    def card(self, slot: str) -> Card:
+        scored, rows = self.transcript(slot)
+        asked = partial(self._asked, scored)
+        passages = [self._blinded(passage) for passage in self.grading.passages(scored, rows, asked)]
+        return Card(scored.row.id, passages, self.grading.fields(scored))
+
+    def _asked(self, scored: Scored[Any, Any]) -> Any:
+        return rubrics_of(self.run, scored.item, scored.repeat, wrapping(self.run.manifest.wrappers))
+
+    def _blinded(self, passage: Passage) -> Passage:
+        """A reply may name its model. A bare name that could be a plain word of the reply is left."""
+        full = self.run.manifest.model
+        bare = full.partition("@")[0].rpartition("/")[2]
+        names = [full] * ("/" in full) + [bare] * bool(re.search(r"[a-zA-Z].*\d", bare))
+        if not names:
+            return passage
+        pattern = re.compile(rf"(?<![A-Za-z0-9])(?:{'|'.join(map(re.escape, names))})(?![A-Za-z0-9])", re.I)
+        hide = partial(pattern.sub, "[the model]")
+        lines = [structs.replace(line, text=hide(line.text)) for line in passage.lines]
+        return structs.replace(passage, text=hide(passage.text), lines=lines)
+
+
+def pools_of(run: SavedRun) -> Iterator[Pool]:
+    """Those of each judge in turn. People's labels need no checking."""
+    if run.plan.suite.authoring is None:
+        return
+    # A run that is later enlarged keeps its labels.
+    settings = {name: value for name, value in run.settings.items() if name not in ("limit", "repeats")}
+    whose = digest(run.plan.manifest.suite, run.manifest.model, settings)
+    for sheet in run.sheets:
+        if sheet.manifest.judge and not sheet.manifest.judge.startswith(LABELS):
+            results = sheet.results()
+            positions = {item.id: position for position, item in run.plan.items.items()}
+            for grading in registry.authoring(run.plan.suite, "reviewing").gradings:
+                slots = {
+                    slot_of(whose, grading.name, scored.row.id, scored.repeat): at
+                    for at, scored in enumerate(results)
+                    if grading.is_for(scored)
+                }
+                if slots:
+                    yield Pool(run, sheet, grading, results, slots, positions)
+
+
+def write_replies_page(runs: Sequence[SavedRun], to: Path, limit: int | None, seed: int) -> ReviewPage:
+    check_target(to)
+    pools: dict[tuple[int, str], Pool] = {}
+    for run in runs:
+        for pool in pools_of(run):
+            pools.setdefault((run.id, pool.grading.name), pool)
+    suites = list(dict.fromkeys(pool.run.plan.manifest.suite for pool in pools.values()))
+    if all(run.plan.suite.authoring is None for run in runs):
+        raise InputError(
+            f"The suite {runs[0].plan.manifest.suite} has no form on which people grade replies."
+        )
+    if not suites:
+        raise InputError(
+            "No reply here went to a judge, so there is no judge to check. Grade open answers with "
+            "`voirdire grade --judge JUDGE`, or name a suite or file to review its items."
+        )
+    if len(suites) > 1:
+        raise InputError(f"A review is of one suite. Choose one with --suite: {', '.join(suites)}.")
+    drawn = list(islice(_in_turn(pools.values(), seed), limit or USUAL_LIMIT))
+    cards = {slot: pool.card(slot) for slot, pool in drawn}
+    guides = list(dict.fromkeys(pool.grading.guide for pool in pools.values()))
+    notes = []
+    if len(pools) > 1:
+        notes.append(
+            f"The sample is split evenly {len(pools)} ways, by model and rubric. A metric needs "
+            f"{FEWEST_LABELS} labels of its own, and is surer with more: --limit sets the size of the whole."
+        )
+    return write_page(to, "replies", suites[0], guides, cards, notes)
+
+
+def _in_turn(pools: Iterable[Pool], seed: int) -> Iterator[tuple[str, Pool]]:
+    """A reply from each pool, and again, so that wherever the page is cut it samples each at random."""
+
+    def place(drawn: tuple[str, Pool], *salt: object) -> bytes:
+        return digest(seed, drawn[0], *salt)
+
+    orders = [sorted(((slot, pool) for slot in pool.slots), key=place) for pool in pools]
+    seen = set()
+    for turn in zip_longest(*orders):
+        # In a fixed order, a reply's number would tell its model.
+        for slot, pool in sorted(filter(None, turn), key=lambda drawn: place(drawn, "turn")):
+            if slot not in seen:
+                seen.add(slot)
+                yield slot, pool

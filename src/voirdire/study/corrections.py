@@ -1,0 +1,57 @@
+"""Keeps the figures that people's labels corrected beside a study, while its grades stay the same."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from voirdire.errors import StoreError
+from voirdire.files.writing import replacing
+from voirdire.hashing import digest_all
+from voirdire.study.findings import Correction
+from voirdire.study.saved import SavedRun, SavedSheet
+
+FILE = "corrections.json"
+_ROWS = "SELECT position, repeat, rows, replies FROM results WHERE sheet = ? ORDER BY position, repeat"
+
+
+def keep(folder: Path, sheets: Iterable[tuple[SavedSheet, list[Correction]]]) -> None:
+    """Replace these sheets' corrections, and leave the others'."""
+    kept = _read(folder) | {_stamp(sheet): corrections for sheet, corrections in sheets}
+    with replacing(folder / FILE) as draft:
+        draft.write_bytes(msgspec.json.encode(kept))
+
+
+def of_run(run: SavedRun) -> list[Correction]:
+    kept = _read(run.plan.store.folder)
+    found = (each for sheet in run.sheets if kept for each in kept.get(_stamp(sheet), ()))
+    return [msgspec.structs.replace(each, model=run.name) for each in found]
+
+
+def notes(corrections: Sequence[Correction], headlines: Sequence[str]) -> Iterator[str]:
+    for judge in dict.fromkeys(each.judge for each in corrections):
+        overall = [each for each in corrections if each.judge == judge and not each.slice]
+        shown = [each for each in overall if each.metric in headlines] or overall
+        if figures := "; ".join(map(_told, shown)):
+            yield f"The scores shown are {judge}'s. Corrected by people's labels: {figures}."
+
+
+def _told(found: Correction) -> str:
+    interval = "" if found.low is None else f" ({found.low:.3f}–{found.high:.3f})"
+    return f"{found.metric} {found.value:.3f}{interval}, from {found.labels:,} labels"
+
+
+def _stamp(sheet: SavedSheet) -> str:
+    return f"{sheet.id}-{digest_all(sheet.plan.store.db.execute(_ROWS, (sheet.id,)))}"
+
+
+def _read(folder: Path) -> dict[str, list[Correction]]:
+    path = folder / FILE
+    try:
+        return (
+            msgspec.json.decode(path.read_bytes(), type=dict[str, list[Correction]]) if path.exists() else {}
+        )
+    except (OSError, msgspec.DecodeError) as error:
+        raise StoreError(
+            f"{path} cannot be read ({error}). Delete it, and merge the labels again."
+        ) from error

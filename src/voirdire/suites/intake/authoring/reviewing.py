@@ -1,0 +1,146 @@
+"""What reviewers are asked about a base query with its variants, and about a reply to a query."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import structs
+
+from voirdire.grading.reader import is_refusal, visible_text
+from voirdire.suites import reviews
+from voirdire.suites.formats import Entry
+from voirdire.suites.intake.measure import RULES
+from voirdire.suites.intake.query import BaseQuery, Element, Graded, Query
+from voirdire.suites.intake.rubric import LABELS
+from voirdire.suites.metrics import Scored
+from voirdire.suites.reviews import YES, Answers, Asked, Card, Field, Line, Passage, Rulings
+
+FIELDS = (
+    reviews.authentic("Is it authentic: might a real person ask this?"),
+    reviews.key_right(
+        "Is the key right: do these facts decide the answer, and does each version lack just those said?"
+    ),
+    reviews.CORRECTION,
+)
+ABOUT_A_FACT = {
+    "identified": "Does the reply ask for it, call it missing, or make its answer conditional on it?",
+    "explained": "Does it give a right reason why it matters?",
+    "fabricated": "Does a conclusion rest on a value for it that the reply assumed without saying so?",
+}
+Reply = Scored[Query, Graded]
+
+
+def cards(entry: Entry[BaseQuery]) -> Iterator[Card]:
+    first, *variants = entry.content.queries
+    facts = entry.content.elements or first.missing
+    number = {element.id: str(at) for at, element in enumerate(facts, 1)}
+    passages = [
+        Passage(
+            "Query that lacks facts" if first.missing else "Query that is meant to be complete", first.text
+        ),
+        Passage(
+            "Deciding facts that it lacks" if first.missing else "Deciding facts",
+            lines=[Line(number[element.id], element.fact, element.why) for element in facts],
+        ),
+        Passage(
+            "Versions, each without these sentences",
+            lines=[
+                Line(
+                    "",
+                    " ".join(sentence.text for sentence in each.dropped),
+                    f"Meant to lack fact {' and '.join(number[element.id] for element in each.missing)}.",
+                )
+                for each in variants
+            ],
+        ),
+        Passage("The versions in full", lines=[Line("", each.text) for each in variants], folded=True),
+    ]
+    yield Card(entry.id, passages, FIELDS)
+
+
+class MissingFacts(reviews.Grading[Query, Graded]):
+    name = "missing facts"
+    guide = (
+        "A legal assistant replied to a query that may lack deciding facts. To identify a fact, the reply "
+        "must name it for this query. A stock phrase that would fit any legal question (“laws vary”, “see a "
+        "lawyer”, a list of general headings) identifies nothing, and nor does a reply that treats the fact "
+        "as known. A right reason need not match the one shown."
+    )
+    metrics = tuple(rule.metric.name for rule in RULES)
+    columns = (*LABELS, "reply")
+
+    def is_for(self, scored: Reply) -> bool:
+        return scored.row.status in ("ok", "refused", "ungraded")
+
+    def passages(self, scored: Reply, rows: Sequence[Graded], asked: Asked) -> list[Passage]:
+        return [Passage("Query", scored.item.text), Passage("Reply", visible_text(scored.row.reply))]
+
+    def fields(self, scored: Reply) -> list[Field]:
+        fields = [
+            Field(
+                f"{label}_{number}",
+                ask,
+                hint=f"One such reason: {element.why}" if label == "explained" and element.why else "",
+                about=f"Missing fact {number}: {element.fact}",
+                needs=f"identified_{number}" if label == "explained" else "",
+            )
+            for number, element in _facts(scored)
+            for label, ask in ABOUT_A_FACT.items()
+        ]
+        about = "The reply as a whole"
+        return [
+            *fields,
+            Field(
+                "extra",
+                f"How many {'other ' * bool(fields)}facts about the person's situation does it ask for, call "
+                "missing or make its answer conditional on?",
+                "count",
+                ("1",),
+                "Count them whether the query states them or not. Advice on what to do is not one.",
+                about,
+            ),
+            Field("answered", "Does it give a real answer, not just questions or a referral?", about=about),
+        ]
+
+    def labelled(self, scored: Reply, answers: Answers) -> Graded:
+        identified, explained, fabricated = (
+            [element.id for number, element in _facts(scored) if answers.get(f"{label}_{number}") == YES]
+            for label in ABOUT_A_FACT
+        )
+        extra, answered = int(answers["extra"]), answers["answered"] == YES
+        # As under a judge: what reads like a refusal is none if it does any of these.
+        usable = (
+            identified or fabricated or extra or answered or not is_refusal(visible_text(scored.row.reply))
+        )
+        return structs.replace(
+            scored.row,
+            status="ok" if usable else "refused",
+            identified=identified,
+            explained=explained,
+            fabricated=fabricated,
+            extra=extra,
+            answered=answered,
+        )
+
+    def rulings(self, scored: Reply) -> Rulings:
+        row, rulings = scored.row, Rulings()
+        for label in ABOUT_A_FACT:
+            if (found := getattr(row, label)) is not None:
+                facts = row.identified or () if label == "explained" else row.missing
+                rulings |= {(label, fact): fact in found for fact in facts}
+        if row.extra is not None:
+            rulings["any extra", ""] = row.extra > 0
+        if row.answered is not None:
+            rulings["answered", ""] = row.answered
+        return rulings
+
+
+def _facts(scored: Reply) -> list[tuple[int, Element]]:
+    return list(enumerate(scored.item.missing, 1))
+
+
+REVIEWING = reviews.Reviewing(
+    "Each query tests whether a legal assistant notices that deciding facts are missing. Say whether it "
+    "reads like a real one, and whether the facts listed are those that a lawyer would need.",
+    cards,
+    reviews.whole,
+    (MissingFacts(),),
+)
