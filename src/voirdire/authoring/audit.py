@@ -205,7 +205,7 @@ def _power(
     if len(sizes) < len(items):
         size += f" from {len(sizes):,} {cluster_noun}"
     if lead is None:
-        fact = f"it takes {chance.FEWEST_CLUSTERS} {cluster_noun} to show any difference, and it has {len(sizes)}"
+        fact = f"it takes {chance.FEWEST_CLUSTERS} {cluster_noun} to show a difference, not {len(sizes)}"
         return [measure, POWER.says(fact, None)], []
     fact = f"{size} can show a difference of about {100 * lead:.1f} points in {checks.compared}"
     assumed = (
