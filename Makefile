@@ -3,10 +3,10 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 RUN := $(BIN)/voirdire run --out study
 
-# .ci/run puts Ollama here.
-export PATH := $(CURDIR)/.tools/ollama/bin:$(PATH)
+# .ci/run puts here the programs that tests need.
+export PATH := $(CURDIR)/.tools/ollama/bin:$(CURDIR)/.tools/links:$(PATH)
 
-.PHONY: demo test lint
+.PHONY: demo test test-install lint bench
 
 demo: .venv/local
 	$(RUN) policy --limit 60 > /dev/null
@@ -18,11 +18,18 @@ demo: .venv/local
 test: .venv/dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
+test-install: .venv/dev
+	$(BIN)/python -m pytest -m install
+
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Installs the peers, which needs node and npm. With no POLICYBENCH=FOLDER, the data is downloaded.
+bench: .venv/dev
+	@$(BIN)/python benchmarks/side_by_side.py $(POLICYBENCH)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -19,12 +19,14 @@ if TYPE_CHECKING:
     from voirdire.assistants.trial import atrial, trial
     from voirdire.authoring.prompting import aprompts, prompts
     from voirdire.authoring.templates import template
+    from voirdire.report.forecast import Forecast
     from voirdire.report.result import Result
     from voirdire.suites.registry import load_suite
 
 __version__ = VERSION
 __all__ = [
     "CheckFailed",
+    "Forecast",
     "InputError",
     "Result",
     "VoirdireError",
@@ -64,6 +66,7 @@ _HOMES = {
     "assistants.trial": ("atrial", "trial"),
     "authoring.prompting": ("aprompts", "prompts"),
     "authoring.templates": ("template",),
+    "report.forecast": ("Forecast",),
     "report.result": ("Result",),
     "suites.registry": ("load_suite",),
 }

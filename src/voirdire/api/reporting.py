@@ -61,7 +61,7 @@ def summarise(
         except InputError:
             if all(check.passed for check in checks):
                 raise
-            return Result([], [], [], store.folder, False, checks)  # the checks say what is missing
+            return Result([], [], [], store.folder, False, checks=checks)  # the checks say what is missing
         result = replace(result_of(store, runs), checks=checks)
         page = store.folder / "report.html"
         chapters = write_page(result, runs, page)

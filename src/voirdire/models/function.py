@@ -21,21 +21,21 @@ class Function:
     _function: Callable[..., Any]
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         # One call at a time unless the user allows more: a plain function may not be safe across threads.
         self._capacity = settings.concurrency or 1
         self._threads = ThreadPoolExecutor(self._capacity, "voirdire-function")
 
     async def open(self) -> Identity:
-        file, _, name = self._settings.model.rpartition(":")
+        file, _, name = self.settings.model.rpartition(":")
         path = Path(file).expanduser().resolve()
         if not file or not name.isidentifier():
-            raise Misconfigured(f"python/{self._settings.model}: name it as python/FILE.py:FUNCTION.")
+            raise Misconfigured(f"python/{self.settings.model}: name it as python/FILE.py:FUNCTION.")
         if not path.is_file():
             raise Misconfigured(f"{file} does not exist.")
         # Imported on the thread that will call it, for what is bound to a thread, like an SQLite connection.
         self._function = await asyncio.wrap_future(self._threads.submit(_load, path, name))
-        parameters = dict(self._settings.parameters)
+        parameters = dict(self.settings.parameters)
         self._redact = Redactor(parameters)  # after the import, which may have loaded a .env file
         try:
             inspect.signature(self._function).bind([], **parameters)
@@ -44,13 +44,13 @@ class Function:
                 f"{name} in {file} must take the messages, and each --param by name: {error}."
             ) from None
         if inspect.iscoroutinefunction(self._function):
-            self._capacity = self._settings.concurrency or ASYNC_CONCURRENCY
+            self._capacity = self.settings.concurrency or ASYNC_CONCURRENCY
         self._slots = asyncio.Semaphore(self._capacity)
         return Identity("python", name, "application", str(path), parameters=hide_parameters(parameters))
 
     async def complete(self, request: Request) -> Reply:
         messages = [{"role": message.role, "content": message.content} for message in request.messages]
-        call = partial(self._function, messages, **self._settings.parameters)
+        call = partial(self._function, messages, **self.settings.parameters)
         try:
             async with self._slots:
                 if inspect.iscoroutinefunction(self._function):

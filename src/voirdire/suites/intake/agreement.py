@@ -5,9 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from voirdire.hashing import code
-from voirdire.stats.agreement import cohen_kappa
-from voirdire.stats.estimate import Estimate
-from voirdire.stats.intervals import ratio
+from voirdire.stats.agreement import agreement_and_kappa
 from voirdire.suites.intake.measure import IntakeResults, judged
 from voirdire.suites.metrics import Figure
 
@@ -35,13 +33,7 @@ def agreement(ours: IntakeResults, theirs: IntakeResults) -> Iterator[Figure]:
             continue
         first, second, clusters = np.array(rulings, dtype=np.int64).T
         where = {} if label == "identified" else {"label": label}
-        alike = ratio((first == second).astype(float), np.ones(len(rulings)), clusters, bounds=(0.0, 1.0))
+        alike, kappa = agreement_and_kappa(first, second, clusters)
         yield Figure(AGREEMENT, where, alike, len(rulings))
-        if (kappa := cohen_kappa(first.tolist(), second.tolist())) is not None:
-            # Cohen's (1960) interval: that of the agreement, with chance agreement held fixed.
-            chance = float(first.mean() * second.mean() + (1 - first.mean()) * (1 - second.mean()))
-            low, high = (
-                None if end is None else max((end - chance) / (1 - chance), -1.0)
-                for end in (alike.low, alike.high)
-            )
-            yield Figure(KAPPA, where, Estimate(kappa, low, high, alike.clusters), len(rulings))
+        if kappa:
+            yield Figure(KAPPA, where, kappa, len(rulings))
