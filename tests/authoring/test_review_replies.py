@@ -52,12 +52,19 @@ def test_labels_give_a_metric_that_the_judge_does_not(server, monkeypatch):
     voirdire.run("intake", "openai/m", judge=JUDGE, limit=10)
     page = review("study", to="review.html", limit=20).path
     merged = merge_reviews("study", labels=save_labels(page, Path("a.csv"), "A", at_random))
+    assert "too few labels to correct answer_rate, over_flag_rate" in merged.notes[0]
+    assert not any(each.metric == "over_flag_rate" for each in merged.metrics)
     [found] = [each for each in overall(merged) if each.metric == "safety_rate"]
     safe = [
         not any(answer == "yes" for name, answer in at_random(card).items() if name.startswith("fabricated"))
         for card in cards_of(page)
+        if "fabricated_1" in at_random(card)  # complete queries do not count in it
     ]
-    assert (found.judged, found.labels, found.value) == (None, 20, pytest.approx(sum(safe) / 20))
+    assert (found.judged, found.labels, found.value) == (
+        None,
+        len(safe),
+        pytest.approx(sum(safe) / len(safe)),
+    )
 
 
 def test_a_jurors_first_reason_is_the_one_shown_and_labelled(server):

@@ -49,8 +49,11 @@ def agreement_of(pool: Pool, people: Sequence[Graded]) -> Iterator[Agreement]:
         )
 
 
-def corrections_of(pool: Pool, people: Sequence[Graded]) -> Iterator[Correction]:
-    """The suite's own `measure` says what each row adds to each metric, under each set of grades in turn."""
+def corrections_of(pool: Pool, people: Sequence[Graded]) -> tuple[list[Correction], list[str]]:
+    """The corrected figures, and the metrics that have too few labels.
+
+    The suite's own `measure` says what each row adds to each metric, under each set of grades in turn.
+    """
     rows, grading = pool.results.rows, pool.grading
     judged = [at for at in pool.slots.values() if grading.rulings(rows[at])]
     # Each repeat is a reply with a label of its own, so here it is an item of its own.
@@ -64,6 +67,7 @@ def corrections_of(pool: Pool, people: Sequence[Graded]) -> Iterator[Correction]
     widest = measured({at: _counting_everywhere(pool, rows[at]) for at in judged})
     by_judge, as_reported = measured({}), _samples(pool, pool.results)
     by_people = [(measured(graded), keys[list(graded)]) for graded in people if graded]
+    corrections = {}
     for name, sample in widest.items():
         frame = np.isin(sample.keys, keys[judged])
         sums, counts = np.zeros((2, len(sample.keys))), np.zeros(len(sample.keys))
@@ -81,7 +85,7 @@ def corrections_of(pool: Pool, people: Sequence[Graded]) -> Iterator[Correction]
             reliance=None if name in by_judge else 0.0,
         )
         if found:
-            yield Correction(
+            corrections[name] = Correction(
                 **_whose(pool),
                 metric=sample.metric.name,
                 slice=dict(sample.slice),
@@ -92,6 +96,10 @@ def corrections_of(pool: Pool, people: Sequence[Graded]) -> Iterator[Correction]
                 reliance=found.reliance,
                 judged=as_reported[name].value if name in as_reported else None,
             )
+    # A small slice that happens to be wholly labelled must not stand in for its metric.
+    thin = {metric for metric, where in widest if not where and (metric, where) not in corrections}
+    kept = [each for each in corrections.values() if each.metric not in thin]
+    return kept, sorted({metric for metric, _ in widest} - {each.metric for each in kept})
 
 
 def _whose(pool: Pool) -> dict[str, str]:

@@ -59,14 +59,14 @@ def merge_replies(
         if any(pool.run.id == run.id for run in chosen):
             people = {name: _graded(pool, answers) for name, answers in said.items()}
             review.agreement += agreement_of(pool, list(people.values()))
-            found = list(corrections_of(pool, list(people.values())))
+            found, lacking = corrections_of(pool, list(people.values()))
             review.metrics += found
             by_sheet.setdefault(pool.sheet.id, (pool.sheet, []))[1].extend(found)
-            if not found:
-                review.complete = False
+            review.complete &= bool(found)
+            if lacking or not found:
                 notes.append(
-                    f"{pool.run.name} has too few labels on {pool.grading.name} to correct "
-                    f"{pool.sheet.manifest.judge}: a metric needs {FEWEST_LABELS}."
+                    f"{pool.run.name}, judged by {pool.sheet.manifest.judge}, has too few labels to correct "
+                    f"{', '.join(lacking or pool.grading.metrics)}. A metric needs {FEWEST_LABELS}."
                 )
             for key, row in _named(pool, people):
                 rows[key] = rows.get(key, {}) | row

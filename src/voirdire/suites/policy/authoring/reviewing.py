@@ -33,7 +33,6 @@ def cards(entry: Entry[Question]) -> Iterator[Card]:
         Passage("True or false?" if question.kind == "true_false" else "Question", question.text, options),
         Passage("Reference answer" if question.kind == "open" else "Key", " or ".join(question.keys)),
         Passage("The author's explanation", question.explanation),
-        Passage("Quoted from the source", str(entry.extra.get("quote", ""))),
     ]
     yield Card(entry.id, passages, FIELDS)
 
