@@ -1,5 +1,6 @@
 import voirdire
-from voirdire.cli import shared
+from voirdire.cli import shared, spending
+from voirdire.cli.suite_files import SuiteFiles
 
 
 def grade(
@@ -11,6 +12,10 @@ def grade(
     fresh: shared.Fresh = False,
     reuse: shared.Reuse = False,
     column: shared.Renames = None,
+    suite_file: SuiteFiles = None,
+    dry_run: spending.DryRun = False,
+    budget: spending.Budget = None,
+    batch: spending.Batch = False,
     as_json: shared.Json = False,
 ) -> None:
     """Grade the stored replies with a judge. No examined model is called."""
@@ -23,6 +28,9 @@ def grade(
             concurrency=concurrency,
             fresh=fresh,
             reuse=reuse,
+            dry_run=dry_run,
+            budget=budget,
+            batch=batch,
             columns=dict(shared.pairs("--column", column)),
         ),
         as_json,

@@ -4,12 +4,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import voirdire
-from voirdire.cli import shared
+from voirdire.cli import shared, spending
 
 
 def run(
     suite: Annotated[
-        str, Argument(help="policy, policybench, intake, jury, rights, or a file of questions.")
+        str,
+        Argument(
+            help="policy, policybench, intake, jury, rights, a file of questions, or your suite's FILE.py."
+        ),
     ],
     model: Annotated[
         list[str] | None,
@@ -45,6 +48,9 @@ def run(
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="Spread hf/ and moe/ models over this Ray cluster.")
     ] = None,
+    dry_run: spending.DryRun = False,
+    budget: spending.Budget = None,
+    batch: spending.Batch = False,
     as_json: shared.Json = False,
     blind: Annotated[
         bool, Option("--blind", help="policy: hide the question, to test for shortcuts.")
@@ -100,6 +106,9 @@ def run(
             label=label,
             documents=documents,
             ray=ray,
+            dry_run=dry_run,
+            budget=budget,
+            batch=batch,
             columns=dict(shared.pairs("--column", column)),
             **{name: value for name, value in options.items() if value is not None and value is not False},
         ),

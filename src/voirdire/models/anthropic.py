@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from voirdire.models.access import Vendor
-from voirdire.models.caching import Rules, Visit, in_parts
+from voirdire.models.caching import Rules, Visit
 from voirdire.models.client import Client
 from voirdire.models.failures import Failure, Kind
 from voirdire.models.parameters import nest
@@ -91,10 +91,7 @@ class Anthropic(Client):
         body, messages = self.body(request, sent), request.messages
         # `body` joins system messages and moves them to the front, which would put a mark in the wrong place.
         if visit.marks and all(message.role != "system" for message in messages[1:]):
-            turns = [
-                {"role": message.role, "content": in_parts(message, at, visit.marks, MARK)}
-                for at, message in enumerate(messages)
-            ]
+            turns = visit.turns(request, MARK)
             if "system" in body:
                 body["system"] = turns.pop(0)["content"]
             body["messages"] = turns

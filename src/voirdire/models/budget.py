@@ -67,6 +67,9 @@ class Budget:
         """Set money aside until a batch is collected."""
         self._promised[batch] = self._promised.get(batch, 0) + amount
 
+    def withdraw(self, batch: Hashable) -> None:
+        del self._promised[batch]
+
     def redeem(self, batch: Hashable, cost: float | None) -> None:
         """End a promise. What it frees may be enough to go on with."""
         if batch in self._promised:

@@ -7,14 +7,14 @@ prefix, and either writes that prefix to the cache or waits for the request that
 import asyncio
 import re
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
 from time import monotonic
 from typing import Any, NamedTuple
 
 from voirdire.models import tokens
-from voirdire.models.protocol import Message, Request, Usage
+from voirdire.models.protocol import Request, Usage
 
 STEP_TOKENS = 128
 """A longer prefix is worth a mark, or a wait, only if it adds this much."""
@@ -55,6 +55,8 @@ class _Prefix:
     sent: int = 0
     sent_at: float = 0.0
     warm_until: float = 0.0
+    splits: tuple[Cut, ...] = ()
+    """Where it was split into parts when it was written. A cache may match only the same parts."""
     written: asyncio.Event | None = None
     """There while a request that writes it is in flight."""
 
@@ -75,16 +77,6 @@ def cuts_of(request: Request, minimum: float) -> list[Cut]:
     return cuts
 
 
-def in_parts(message: Message, at: int, marks: Sequence[Cut], mark: Mapping[str, Any]) -> Any:
-    """The content of message `at`: its text, or if it has marks, parts that join to the same text."""
-    ends = [cut.offset for cut in marks if cut.message == at]
-    if not ends:
-        return message.content
-    text = message.content
-    parts = [{"type": "text", "text": text[a:b], **mark} for a, b in zip([0, *ends], ends, strict=False)]
-    return parts + [{"type": "text", "text": text[ends[-1] :]}] * (ends[-1] < len(text))
-
-
 class PromptCache:
     """What one model's cache holds, as far as this process can tell."""
 
@@ -96,10 +88,13 @@ class PromptCache:
         self._prefixes: OrderedDict[bytes, _Prefix] = OrderedDict()
         self._queued = 0
 
+    def is_long(self, request: Request) -> bool:
+        size = sum([tokens.likely(message.content, tokens.MOST) for message in request.messages])
+        return size >= self.rules.minimum
+
     def visit(self, request: Request) -> "Visit | None":
         """None for a request too short to be cached. Otherwise the caller must `leave`."""
-        size = sum([tokens.likely(message.content, tokens.MOST) for message in request.messages])
-        if size < self.rules.minimum or not (cuts := cuts_of(request, self.rules.minimum)):
+        if not self.is_long(request) or not (cuts := cuts_of(request, self.rules.minimum)):
             return None
         known, prefixes = self._prefixes, []
         for cut in cuts:
@@ -126,6 +121,7 @@ class Visit:
         """Alike for all requests that can share an entry of the cache."""
         self.rules = cache.rules
         self.marks: list[Cut] = []
+        self._splits: tuple[Cut, ...] = ()
         self._cache = cache
         self._path = list(zip(cuts, prefixes, strict=True))
         self._used: list[_Prefix] = []
@@ -157,12 +153,30 @@ class Visit:
         if self.rules.marked:
             read, written = read[-1:], list(self._worth_writing(written, now))[: MOST_MARKS - 1]
             self.marks = [cut for cut, _ in read + written]
+            self._splits = read[0][1].splits if read else ()
+            for cut, prefix in written:
+                prefix.splits = self._splits = (*self._splits, cut)
         self._used = [prefix for _, prefix in read + written]
         self._written = asyncio.Event()
         for _, prefix in written:
             prefix.written = self._written
         for _, prefix in self._path if is_first else ():
             prefix.sent, prefix.sent_at = 1 + prefix.sent * (now - prefix.sent_at < LIFE_S), now
+
+    def turns(self, request: Request, mark: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """The messages, with `mark` on the part that ends each marked prefix. Parts join to the same text."""
+        turns = []
+        for at, message in enumerate(request.messages):
+            text, parts, start = message.content, [], 0
+            for cut in (cut for cut in self._splits if cut.message == at):
+                parts.append(
+                    {"type": "text", "text": text[start : cut.offset], **(mark if cut in self.marks else {})}
+                )
+                start = cut.offset
+            if parts and start < len(text):
+                parts.append({"type": "text", "text": text[start:]})
+            turns.append({"role": message.role, "content": parts or text})
+        return turns
 
     def answered(self, usage: Usage | None) -> None:
         """End an attempt, with the usage of its reply if it had one, and let those who waited for it go."""

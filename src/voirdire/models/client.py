@@ -116,9 +116,13 @@ class Client(ABC):
             and name not in parameters.names_in(self.given)
             and parameters.mentions(str(failure), name)
         )
-        self._dropped = tuple(dict.fromkeys(self._dropped + named))
+        self.drop(named)
         # Compared with what this request sent, since another in flight may have learnt the same first.
         return self.parameters(request) if set(named) & set(parameters.names_in(sent)) else None
+
+    def drop(self, names: tuple[str, ...]) -> None:
+        """Stop wishing for parameters that the model rejects."""
+        self._dropped = tuple(dict.fromkeys(self._dropped + names))
 
     async def verify(self, request: Request, sent: Mapping[str, Any], reply: Reply) -> None:  # noqa: B027
         """Raise Failure or NoReply if a reply that looks whole cannot be trusted."""
@@ -291,7 +295,7 @@ class Client(ABC):
             if bill:
                 bill.reply = reply
             if visit:
-                visit.answered(reply and reply.usage)
+                visit.answered(reply.usage if reply else None)
 
     async def _turn_of(self, visit: Visit, again: bool) -> Ticket:
         """A place at the server, once no request in flight is writing a prefix that this one can read."""

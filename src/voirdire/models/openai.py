@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from voirdire.models.access import Vendor
-from voirdire.models.caching import Rules, Visit, in_parts
+from voirdire.models.caching import Rules, Visit
 from voirdire.models.client import Client, NotAReply
 from voirdire.models.failures import Failure, Kind, classify
 from voirdire.models.parameters import nest
@@ -128,11 +128,7 @@ class OpenAI(Client):
         if self.settings.provider == "openai":
             body["prompt_cache_key"] = visit.key
         if visit.rules.marked:
-            body |= ONLY_AT_BREAKPOINTS
-            body["messages"] = [
-                {"role": message.role, "content": in_parts(message, at, visit.marks, BREAKPOINT)}
-                for at, message in enumerate(request.messages)
-            ]
+            body |= ONLY_AT_BREAKPOINTS | {"messages": visit.turns(request, BREAKPOINT)}
         return body
 
     def parse(self, body: bytes) -> Reply:

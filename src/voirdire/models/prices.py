@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import TYPE_CHECKING
 
-from voirdire.models.protocol import Identity, Price, Usage
+from voirdire.models.protocol import Identity, Price, Settings, Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
@@ -58,11 +58,23 @@ def is_local(identity: Identity) -> bool:
     )
 
 
+def stated_by(model: object) -> Price | None:
+    """The price that `voirdire.toml` gives for a provider."""
+    settings = getattr(model, "settings", None)
+    return settings.price if isinstance(settings, Settings) else None
+
+
 def tariff(identity: Identity, stated: Price | None = None, *, batch: bool = False) -> Tariff | None:
     """The stated price, else the list price, else None. Of prices by the hour of day, it is the highest."""
     if stated:
         return _halved(_stated(stated)) if batch else _stated(stated)
     return _listed(identity.priced_as, identity.model, batch) if identity.priced_as else None
+
+
+def of_model(model: object, identity: Identity, *, batch: bool) -> Tariff | None:
+    """What a provider's calls cost: nothing for a local one, and None if it is not known."""
+    stated = stated_by(model)
+    return FREE if is_local(identity) and not stated else tariff(identity, stated, batch=batch)
 
 
 def cost(
@@ -105,7 +117,7 @@ def _dearest(info: "ModelInfo", context: dict[str, str]) -> Tariff | None:
 def _plain(prices: "ModelPrice") -> Tariff:
     listed = [getattr(prices, name) for name in _NAMES]
     starts = sorted({tier.start for price in listed for tier in getattr(price, "tiers", ())})
-    tiers = []
+    tiers: list[_Rates] = []
     for start in (-1, *starts):
         plain, output, read, write = (_rate_above(price, start) for price in listed)
         output = max(output or 0, _rate_above(prices.output_reasoning_mtok, start) or 0)

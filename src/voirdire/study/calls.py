@@ -1,18 +1,30 @@
 """A model whose every reply is stored, counted, and given again in place of asking twice."""
 
 import asyncio
+import math
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from time import monotonic
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from voirdire.models import prices
+from voirdire.models.budget import OverBudget
 from voirdire.models.protocol import Identity, Model, NoReply, Reply, Request, Unavailable, Usage
+from voirdire.study.batch_book import find_call, uncollected
 from voirdire.study.ledger import Span
 from voirdire.study.manifests import Account
 from voirdire.study.store import Store
 
+if TYPE_CHECKING:
+    from voirdire.study.batch_lane import Lane
+
+LAST_ATTEMPT = 2**62
 FAILURES_IN_A_ROW = 20
 PATIENCE_S = 60
 MOST_RECORDED = 20
@@ -23,6 +35,20 @@ ORDER BY attempt DESC LIMIT 1"""
 _KEEP = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?)"
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Reply).decode
+
+
+@dataclass(slots=True)
+class Tab:
+    """One examination's calls in a pass of `--batch`. It may be replayed, so they count only when it ends."""
+
+    lanes: Mapping[Model, "Lane"]
+    replies: list[tuple["StoredModel", Reply, int, bool]] = field(default_factory=list)
+    """Each with its attempt, and whether this command asked for it."""
+    lacks: int = 0
+    """Calls that have no reply yet."""
+
+
+TAB: ContextVar[Tab | None] = ContextVar("tab", default=None)
 
 
 class StoredModel:
@@ -44,51 +70,109 @@ class StoredModel:
         self._identity = identity
         self._scope = scope
         self._span = span
-        self._usages: Counter[Usage] = Counter()
+        self._usages: dict[bool, Counter[Usage]] = {False: Counter(), True: Counter()}
+        """By whether they came through a batch."""
         self._replied_at: float | None = None
         self._streak = 0
         query = "SELECT 1 FROM replies LIMIT 1"
         is_new = model is not None and (span.since == span.until or not store.db.execute(query).fetchall())
         self._may_reuse = not is_new
+        self._has_batches = model is not None and bool(uncollected(store))
+        account.price = prices.stated_by(model)
 
     async def complete(self, request: Request) -> Reply:
         key = blake2b(self._scope + _encode(request), digest_size=16).digest()
-        if self._may_reuse and (found := self._store.db.execute(_FIND, (key, *self._span)).fetchall()):
-            stored, error, lasting, attempt = found[0]
-            if error is None:
-                self.account.reused += 1
-                return self._counted(_decode(stored), attempt)
-            if lasting or self._model is None:
-                raise NoReply(error, lasting=True)
-        if self._model is None:
+        if tab := TAB.get():
+            return await self._in_a_wave(key, request, tab)
+        if self._may_reuse and (found := self._stored(key, self._span.until)):
+            return self.count(*found, asked=False)
+        if self._has_batches and (call := find_call(self._store, key, self._span.since)) and not call.failure:
+            raise Unavailable(
+                "calls of this run are in a batch that is not yet collected. Add --batch to collect it, or "
+                "--fresh to pay for all of them again."
+            )
+        return self.count(await self._ask(key, request, self._model), self._span.until, asked=True)
+
+    def settle(self) -> None:
+        """Work out the cost, which need not be kept up with every reply."""
+        costs = [
+            prices.cost(self._identity, usages, self.account.price, batch=batched)
+            for batched, usages in self._usages.items()
+        ]
+        self.account.cost = None if None in costs else sum(filter(None, costs))
+
+    def _stored(self, key: bytes, latest: int, retry_before: float = math.inf) -> tuple[Reply, int] | None:
+        """The newest reply and its attempt. Raises a stored failure, unless asking again may help."""
+        found = self._store.db.execute(_FIND, (key, self._span.since, latest)).fetchall()
+        if not found:
+            return None
+        stored, error, lasting, attempt = found[0]
+        if error is None:
+            return _decode(stored), attempt
+        if lasting or self._model is None or attempt >= retry_before:
+            raise NoReply(error, lasting=True)
+        return None
+
+    async def _ask(self, key: bytes, request: Request, model: Model | None) -> Reply:
+        if model is None:
             raise NoReply("no reply is stored for this; `voirdire run` asks for it")
         sent_at = monotonic()
         try:
-            reply = await self._model.complete(request)
+            reply = await model.complete(request)
         except NoReply as error:
-            self.account.requests += 1
-            self._store.queue(_KEEP, (key, self._span.until, None, str(error), error.lasting))
+            self._keep_failure(key, error)
             if not error.lasting:
                 self._failed(error, sent_at)
             raise
-        self.account.requests += 1
+        self._replied_at, self._streak = monotonic(), 0
         self._store.queue(_KEEP, (key, self._span.until, _encode(reply), None, False), urgent=True)
         await asyncio.sleep(0)  # the commit comes first, so a kill loses only what is in flight
-        return self._counted(reply, self._span.until)
+        return reply
 
-    def settle(self) -> None:
-        """Work out the cost, which is too slow to keep up with every reply."""
-        self.account.cost = prices.cost(self._identity, self._usages)
+    async def _in_a_wave(self, key: bytes, request: Request, tab: "Tab") -> Reply:
+        model, span = self._model, self._span
+        lane = tab.lanes.get(model) if model else None
+        # A later command in another process may have submitted the batch that this one has waited for.
+        if found := self._stored(key, LAST_ATTEMPT if lane else span.until, span.until):
+            reply, attempt = found
+            if attempt > span.until:
+                self._store.queue(_KEEP, (key, span.until, _encode(reply), None, False))
+            if lane:
+                lane.saw(request, reply)
+            asked = (bool(model) and attempt == span.until) or bool(lane and attempt in lane.attempts)
+            tab.replies.append((self, reply, min(attempt, span.until), asked))
+            return reply
+        if lane:
+            try:
+                await lane.ask(key, request, span)
+            except NoReply as error:
+                self._keep_failure(key, error)
+                raise
+        else:
+            with suppress(OverBudget):  # a batch may give money back
+                reply = await self._ask(key, request, model)
+                tab.replies.append((self, reply, span.until, True))
+                return reply
+        # Suites go on with their other calls after NoReply, so these join the same wave.
+        tab.lacks += 1
+        raise NoReply("it waits for a batch")
 
-    def _counted(self, reply: Reply, attempt: int) -> Reply:
+    def _keep_failure(self, key: bytes, error: NoReply) -> None:
+        self.account.requests += 1
+        self.passing_failures += not error.lasting
+        self._store.queue(_KEEP, (key, self._span.until, None, str(error), error.lasting))
+
+    def count(self, reply: Reply, attempt: int, *, asked: bool) -> Reply:
         self._replied_at, self._streak = monotonic(), 0
         account = self.account
+        account.requests += asked
+        account.reused += not asked
         account.newest = max(account.newest, attempt)
         account.input_tokens += reply.usage.input_tokens
         account.output_tokens += reply.usage.output_tokens
         account.from_probabilities += bool(reply.probabilities)
-        if self._identity.priced_as:
-            self._usages[reply.usage] += 1
+        if self._identity.priced_as or account.price:
+            self._usages[reply.batched][reply.usage] += 1
         if len(account.sent) < MOST_RECORDED and reply.sent not in account.sent:
             account.sent.append(reply.sent)
         if (
@@ -103,7 +187,6 @@ class StoredModel:
 
     def _failed(self, error: NoReply, sent_at: float) -> None:
         """Give up on a model that has stopped answering, rather than retry every item in turn."""
-        self.passing_failures += 1
         last = self._replied_at
         self._streak += last is None or sent_at > last
         if self._streak >= FAILURES_IN_A_ROW and (last is None or monotonic() - last > PATIENCE_S):

@@ -31,7 +31,7 @@ class _Earlier(NamedTuple):
     since: int
     until: int
     command: int
-    state: Literal["begun", "failures", "finished"]
+    state: Literal["begun", "failures", "answered", "finished"]
 
 
 class Span(NamedTuple):
@@ -82,7 +82,7 @@ def enter_runs(
         found = [db.execute(query, (digest(plan_id, run),)).fetchone() for run in runs]
         earlier = [row and _Earlier(*row) for row in found]
         # A model that had finished when its command was cut short is not asked all over again.
-        cut_short = {last.command for last in earlier if last and last.state == "begun"}
+        cut_short = {last.command for last in earlier if last and last.state in ("begun", "answered")}
         attempts = [new_attempt(store) for _ in runs]
         for run, last, attempt in zip(runs, earlier, attempts, strict=True):
             finishing = bool(last) and (
@@ -150,8 +150,17 @@ def stop_at(store: Store, run: RunEntry, items: int) -> None:
 
 
 def end_run(store: Store, run: RunEntry, *, passing_failures: bool) -> None:
-    state = "failures" if passing_failures else "finished"
+    state = "failures" if passing_failures else "answered"
     store.queue("UPDATE runs SET state = ? WHERE id = ?", (state, run.id))
+
+
+def close_runs(store: Store, runs: Sequence[RunEntry]) -> None:
+    """Call this once the scores are in hand: a command killed while scoring must not pay all over again."""
+    with store.transaction() as db:
+        db.executemany(
+            "UPDATE runs SET state = 'finished' WHERE id = ? AND until = ? AND state = 'answered'",
+            [(run.id, run.attempt) for run in runs],
+        )
 
 
 def _since(

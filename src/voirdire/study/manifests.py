@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType, field
 
-from voirdire.models.protocol import Identity
+from voirdire.models.protocol import Identity, Price
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -60,6 +60,8 @@ class Account(Struct, kw_only=True):
     sent: list[dict[str, Any]] = []
     dropped: list[str] = []
     revisions: list[str] = []
+    price: Price | None = None
+    """As `voirdire.toml` stated it."""
 
 
 class Sheet(Struct, kw_only=True):

@@ -46,6 +46,8 @@ CREATE TABLE results (
 class Store:
     """Use it in a `with` block, which turns SQLite's errors into StoreError."""
 
+    db: sqlite3.Connection
+
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.folder = folder
         self._path = folder / FILE
@@ -58,9 +60,7 @@ class Store:
         if folder.is_file():
             raise InputError(f"{folder} is a file. Give --out a folder.")
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            self.db = sqlite3.connect(self._path, timeout=LOCK_WAIT_S, isolation_level=None)
-            self._prepare()
+            self._open()
         except (OSError, sqlite3.Error) as error:
             raise self._explained(error) from error
 
@@ -79,10 +79,15 @@ class Store:
             raise self._broken
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self, *, durable: bool = False) -> Iterator[sqlite3.Connection]:
+        """A `durable` one survives a power cut too, and so do all before it."""
+        if durable:
+            self.db.execute("PRAGMA synchronous = FULL")
         self.db.execute("BEGIN IMMEDIATE")
         with self.db:
             yield self.db
+        if durable:
+            self.db.execute("PRAGMA synchronous = NORMAL")
 
     def queue(self, statement: str, values: Sequence[Any], *, urgent: bool = False) -> None:
         """Write with the next batch: in this turn of the event loop if urgent, else shortly."""
@@ -109,8 +114,9 @@ class Store:
             except sqlite3.Error as error:
                 self._broken = error
 
-    def _prepare(self) -> None:
-        db = self.db
+    def _open(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.db = db = sqlite3.connect(self._path, timeout=LOCK_WAIT_S, isolation_level=None)
         if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
             self._start_log()
             with self.transaction():

@@ -1,0 +1,87 @@
+"""What a dry run returns, and prints."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from voirdire.models.prices import dollars
+from voirdire.report.result import Result
+from voirdire.report.terminal import aligned, printable
+from voirdire.study.forecast import Estimate, Range
+from voirdire.study.manifests import Plan
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Forecast(Result):
+    """The result of `dry_run=True`. It has no scores: the three tables are empty."""
+
+    estimates: list[Estimate]
+    notes: list[str]
+    """What it cannot know."""
+
+    @property
+    def cost(self) -> Range | None:
+        """US dollars for the whole command, or None if a model that would be called has no known price."""
+        costs = [each.cost for each in self.estimates if each.calls.high]
+        known = [cost for cost in costs if cost]
+        total = Range(sum(cost.low for cost in known), sum(cost.high for cost in known))
+        return total if len(known) == len(costs) else None
+
+    def to_dict(self) -> dict[str, Any]:
+        document = {"estimates": self.estimates, "cost": self.cost, "notes": self.notes}
+        return dict(msgspec.to_builtins(document))
+
+    def __repr__(self) -> str:
+        rows = [["", "stored", "calls", "input tokens", "output tokens", "price"]]
+        for each in self.estimates:
+            counts = map(_counted, (each.calls, each.input_tokens, each.output_tokens))
+            name = "judge " * (each.role == "judge") + each.model + " (batch)" * each.batch
+            rows.append([name, f"{each.stored:,}" if each.stored else "", *counts, _priced(each.cost)])
+        if len(rows) > 2:
+            rows.append(["total", "", "", "", "", _priced(self.cost)])
+        width = max(60, min(shutil.get_terminal_size((100, 24)).columns, 140))
+        notes = [textwrap.fill(note, width, subsequent_indent="  ") for note in self.notes]
+        table = aligned(rows) if self.estimates else ["No model would be called."]
+        return printable("\n".join(["Dry run: nothing was sent.", "", *table, "", *notes])).rstrip()
+
+
+def unknowns(estimates: list[Estimate], plan: Plan | None, wrappers: Sequence[str]) -> Iterator[str]:
+    """What the range rests on, and what lies outside it."""
+    called = [each for each in estimates if each.calls.high]
+    for each in called:
+        if each.cost is None:
+            yield f"No price is known for {each.model}. voirdire.toml can state one."
+        if each.from_stored:
+            yield f"{each.model}: the output follows its {each.stored:,} stored replies, reasoning included."
+    guessed = [
+        f"{dollars(each.cost_of_reasoning)} for {'judge ' * (each.role == 'judge')}{each.model}"
+        for each in called
+        if each.cost_of_reasoning and not each.from_stored
+    ]
+    if guessed:
+        yield (
+            f"Reasoning is not counted. Each 1,000 tokens of it a call would add {', '.join(guessed)}. "
+            "After a small run with --limit, a dry run uses the length of its replies."
+        )
+    if called and plan and (plan.options.get("turns") or plan.options.get("deliberate")):
+        yield "How long a conversation lasts cannot be known. The range is from one turn to all of them."
+    if called and plan and plan.precision:
+        yield "This is for all the items. --precision may stop far sooner."
+    if called and "gate" in wrappers:
+        yield "The gate's own calls depend on the model's replies, and may be several times as many."
+    if called:
+        yield "Tokens are estimated from the text. Retries, and asking again for a usable reply, are extra."
+
+
+def _counted(counts: Range) -> str:
+    return "–".join(dict.fromkeys(f"{count:,.0f}" for count in (counts.low, counts.high)))
+
+
+def _priced(cost: Range | None) -> str:
+    if cost is None:
+        return "unknown"
+    return "–".join(dict.fromkeys(map(dollars, (cost.low, cost.high)))) if cost.high else "nothing"

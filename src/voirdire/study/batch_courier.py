@@ -1,0 +1,144 @@
+"""Takes a batch to the vendor at most once, and brings its results back, whenever the process may die."""
+
+import asyncio
+import time
+from contextlib import aclosing
+from typing import IO, Any
+
+import msgspec
+from yarl import URL
+
+from voirdire.models import prices
+from voirdire.models.batches.api import Batches, Sought, State, Status, Unsure
+from voirdire.models.batches.http import LONGEST_POST_S
+from voirdire.models.failures import Failure, Kind
+from voirdire.models.metering import ended_by
+from voirdire.models.protocol import Reply, Request
+from voirdire.study.batch_book import CUT, Batch, Book, Slip
+
+GRACE_S = 60
+"""How long a vendor may take to list a batch whose POST it has received."""
+KEPT_S = 29 * 24 * 3600
+"""The shortest time for which a vendor keeps results."""
+MAY_HAVE_ARRIVED = (Kind.PASSING, Kind.HUNG, Kind.OVERLOADED)
+AT_ONCE = 1000
+LOST = "LOST"
+
+_encode = msgspec.json.Encoder().encode
+
+
+def call_id(token: str, key: bytes) -> str:
+    return f"{token}-{key.hex()}"
+
+
+class Courier:
+    """Call it only while holding the study's lock on batches. Its methods raise Failure."""
+
+    def __init__(self, book: Book, api: Batches[Any]) -> None:
+        self._book = book
+        self._api = api
+        self._tariff = prices.tariff(api.client.identity(), api.client.settings.price, batch=True)
+        self._uploading = asyncio.Lock()
+        self._missed_since: dict[str, float] = {}
+
+    async def deliver(self, token: str, file: IO[bytes], size: int) -> str | None:
+        """Submit a recorded batch. Return the vendor's id, or None if it is not known to have arrived."""
+        book, is_sent = self._book, False
+        async with self._uploading:
+            try:
+                uploaded = await self._api.upload(file, size)
+                book.mark_sending(token)
+                is_sent = True
+                remote = await self._api.create(token, uploaded, file)
+            except Failure as failure:
+                if is_sent and failure.kind in MAY_HAVE_ARRIVED:
+                    return None
+                book.forget(token)
+                raise
+        book.mark_running(token, remote)
+        return remote
+
+    async def follow(self, token: str) -> Batch | None:
+        """Bring a batch as far on as it can be brought now. None if it never reached the vendor."""
+        book = self._book
+        batch = book.batch(token)
+        if batch and batch.state == "recorded":  # whoever recorded it no longer holds the lock
+            book.forget(token)
+        elif batch and batch.state == "sending":
+            await self._trace(batch)
+        if (batch := book.batch(token)) and batch.state == "running":
+            await self._collect(batch)
+        return book.batch(token)
+
+    async def _trace(self, batch: Batch) -> None:
+        now = time.time()
+        try:
+            remote = await self._api.find(
+                Sought(batch.token, batch.calls, batch.created, self._book.remotes())
+            )
+        except Unsure:
+            return
+        if remote:
+            self._book.mark_running(batch.token, remote)
+            return
+        since = self._missed_since.setdefault(batch.token, min(now, batch.created + LONGEST_POST_S))
+        if now - since >= GRACE_S:
+            self._book.forget(batch.token)
+
+    async def _collect(self, batch: Batch) -> None:
+        assert batch.remote
+        status: Status | None = None
+        try:
+            status = await self._api.status(batch.remote)
+            if status.state is State.RUNNING:
+                return
+            for url in status.results:
+                await self._download(batch.token, url)
+            outcome, said = status.state.name, status.said
+        except Failure as failure:
+            # A young batch that is not found is in another account, where its results still wait.
+            if failure.kind is not Kind.MODEL or (status is None and time.time() - batch.created < KEPT_S):
+                raise
+            outcome, said = LOST, str(failure)
+        refused = outcome in (State.FAILED.name, State.CROWDED.name)
+        self._book.close(batch.token, outcome, self._api.client.access.quote(said), may_be_billed=not refused)
+
+    async def _download(self, token: str, url: URL) -> None:
+        results: dict[bytes, Reply | Failure] = {}
+        async with aclosing(self._api.http.lines(url)) as lines:
+            async for line in lines:
+                try:
+                    call, outcome = self._api.result(line)
+                    results[bytes.fromhex(call.removeprefix(f"{token}-"))] = outcome
+                except (ValueError, RecursionError):
+                    continue  # its call is left without a result, and so is sent again
+                if len(results) >= AT_ONCE:
+                    self._enter(token, results)
+                    results = {}
+        self._enter(token, results)
+
+    def _enter(self, token: str, results: dict[bytes, Reply | Failure]) -> None:
+        client = self._api.client
+        replies, failures, cost = {}, [], 0.0
+        for key, outcome in results.items():
+            if (found := self._book.open_call(token, key)) is None:
+                continue  # entered before a download broke off
+            attempt, slip = found
+            if isinstance(outcome, Failure):
+                if outcome.kind is not Kind.FILTERED:
+                    failures.append((outcome.kind.name, client.access.quote(str(outcome)), key))
+                    continue
+                outcome = Reply("", finish="refused")
+            cost += self._cost(outcome, slip)
+            if ended_by(slip.limit, outcome):
+                failures.append((CUT, "", key))
+                continue
+            reply = client.finish(outcome, Request(()), slip.sent)
+            replies[key] = (
+                attempt,
+                _encode(msgspec.structs.replace(reply, dropped=slip.dropped, batched=True)),
+            )
+        self._book.enter(token, replies, failures, cost)
+
+    def _cost(self, reply: Reply, slip: Slip) -> float:
+        return self._tariff.cost(reply.usage) if self._tariff and reply.usage.input_tokens else slip.worst

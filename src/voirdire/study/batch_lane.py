@@ -1,0 +1,266 @@
+"""One model's calls on their way through batches: which go into the next, and what follows a failure."""
+
+import math
+import secrets
+import tempfile
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+
+from voirdire.models import parameters
+from voirdire.models.batches.api import Batches, State
+from voirdire.models.batches.http import PASSING
+from voirdire.models.client import Client
+from voirdire.models.failures import Failure, Kind
+from voirdire.models.metering import Bill
+from voirdire.models.protocol import Misconfigured, NoReply, Reply, Request, Unavailable
+from voirdire.study.batch_book import CUT, Batch, Book, Call, Slip, find_call
+from voirdire.study.batch_courier import LOST, Courier, call_id
+from voirdire.study.ledger import Span
+
+MOST_TRIES = 3
+MOST_FAILED_POLLS = 20
+LAST_SHARE = 0.1
+"""With less than this share of a budget left, a batch goes only if it finishes the work. The others would be
+ever smaller, and each may take a day."""
+
+_encode = msgspec.json.Encoder().encode
+
+
+class _Draft:
+    """A batch being filled. Its file has no name, so a killed process leaves nothing behind."""
+
+    def __init__(self, book: Book, opening: bytes) -> None:
+        self.token = secrets.token_hex(8)
+        self.file = tempfile.TemporaryFile(dir=book.store.folder)  # noqa: SIM115
+        self.size = self.file.write(opening)
+        self.calls: dict[bytes, tuple[int, bytes]] = {}
+        self.worst = 0.0
+
+
+class Lane:
+    def __init__(self, book: Book, api: Batches[Any], notify: Callable[[str], None]) -> None:
+        self.awaited: dict[str, int] = {}
+        """The batches that this command waits for, with their sizes."""
+        self.attempts: set[int] = set()
+        """Those whose batches this command has waited for."""
+        self.has_news = False
+        """Another pass over the examinations would get further."""
+        self.stopped = ""
+        self._book = book
+        self._api = api
+        self._client: Client = api.client
+        self._courier = Courier(book, api)
+        self._notify = notify
+        self._draft: _Draft | None = None
+        self._collected: set[str] = set()
+        self._most_queued = math.inf
+        self._undelivered = self._failed_polls = 0
+
+    def saw(self, request: Request, reply: Reply) -> None:
+        """Learn from a stored reply what the client would have learnt from getting it."""
+        self._client.drop(reply.dropped)
+        if self._client.meter:
+            self._client.meter.saw(request, reply.usage.output_tokens)
+
+    async def ask(self, key: bytes, request: Request, span: Span) -> None:
+        """Put a call in a batch, if it is in none and can go now. Raise NoReply if it has failed for good."""
+        call = find_call(self._book.store, key, span.since)
+        if call and call.failure is None:
+            self.attempts.add(call.attempt)
+            if call.batch not in self.awaited and (batch := self._book.batch(call.batch)):
+                self._await(batch)
+            return
+        drafted = self._draft.calls if self._draft else {}
+        if self.stopped or key in drafted:
+            return
+        client, meter = self._client, self._client.meter
+        try:
+            sent, bill, tries = self._next_try(request, call)
+        except Unavailable as error:
+            self.stopped = str(error)
+            return
+        if sum(self.awaited.values()) + len(drafted) >= self._most_queued:
+            return
+        worst, limit = bill.terms() if bill else (0.0, None)
+        if meter and (meter.budget.reached or worst > meter.budget.left):
+            meter.budget.fall_short(worst)
+            return
+        sent = client.limited(sent, limit)
+        shown = client.finish(Reply(""), request, sent)
+        slip = Slip(shown.sent, shown.dropped, worst, limit, bill.cut_at if bill else 0, tries)
+        if full := self._add(key, request, sent, span.until, slip):
+            await self._submit(full)
+
+    async def flush(self) -> None:
+        """Submit the calls that have gathered."""
+        draft, self._draft = self._draft, None
+        if draft is None:
+            return
+        budget = self._client.meter and self._client.meter.budget
+        if budget and budget.reached and budget.limit - budget.spent < LAST_SHARE * budget.limit:
+            draft.file.close()
+            budget.withdraw(draft.token)
+        else:
+            await self._submit(draft)
+
+    async def poll(self) -> None:
+        """Collect the awaited batches that have ended."""
+        for token in list(self.awaited):
+            try:
+                batch = await self._courier.follow(token)
+            except Failure as caught:
+                failure = caught
+            else:
+                self._failed_polls = 0
+                if batch is None or batch.state == "collected":
+                    self._ended(token, batch)
+                continue
+            self._failed_polls += 1
+            if failure.kind not in PASSING or self._failed_polls >= MOST_FAILED_POLLS:
+                self.stopped = (
+                    f"{self._client.name}: a batch cannot be followed ({self._quote(failure)}). It stays "
+                    "on record. Collecting it needs a connection and the key that submitted it."
+                )
+                self.awaited.clear()
+            return
+
+    async def close(self) -> None:
+        if self._draft:
+            self._draft.file.close()
+        await self._api.http.close()
+
+    def _next_try(self, request: Request, call: Call | None) -> tuple[Mapping[str, Any], Bill | None, int]:
+        """The parameters for a call, its bill, and how many of this command's batches have failed it."""
+        client, meter = self._client, self._client.meter
+        failure = adapted = None
+        if call and call.failure and call.failure != CUT:
+            failure = Failure(Kind[call.failure], call.said or "")
+            adapted = client.adapt(failure, request, call.slip.sent)
+        sent: Mapping[str, Any] = client.parameters(request)
+        # What is on record has its secrets hidden, so only the lower limit is taken from it.
+        if adapted and (lower := parameters.output_limit(adapted)) != parameters.output_limit(sent):
+            sent = client.limited(sent, lower)
+        bill = client.bill(meter, request, sent) if meter else None
+        if call is None:
+            return sent, bill, 0
+        slip, is_ours = call.slip, call.batch in self._collected
+        if bill:
+            bill.cut_at = slip.limit if call.failure == CUT and slip.limit else slip.cut_at
+        if failure is None or adapted is not None or (bill and bill.is_needless(slip.limit, failure)):
+            return sent, bill, slip.tries * is_ours
+        if failure.kind in PASSING and is_ours and slip.tries + 1 >= MOST_TRIES:
+            raise NoReply(f"{client.name}: it failed in {MOST_TRIES} batches, the last with: {failure}.")
+        if failure.kind is Kind.TOO_LONG or (is_ours and failure.kind not in PASSING):
+            raise client.explain(failure)
+        return sent, bill, (slip.tries + 1) * is_ours
+
+    def _add(
+        self, key: bytes, request: Request, sent: Mapping[str, Any], attempt: int, slip: Slip
+    ) -> _Draft | None:
+        """Add a call to the draft. If that is full, start another with it, and return the full one."""
+        api, full = self._api, None
+        opening, between, closing = api.framing
+        draft = self._draft = self._draft or _Draft(self._book, opening)
+        while True:
+            try:
+                entry = _encode(api.entry(call_id(draft.token, key), request, sent))
+            except UnicodeEncodeError:
+                raise NoReply(
+                    f"{self._client.name}: the prompt is not valid Unicode.", lasting=True
+                ) from None
+            if len(opening + entry + closing) > api.most_bytes:
+                raise NoReply(f"{self._client.name}: the prompt is too long for a batch.", lasting=True)
+            entry = between * bool(draft.calls) + entry
+            if len(draft.calls) < api.most_calls and draft.size + len(entry + closing) <= api.most_bytes:
+                break
+            full, draft = draft, _Draft(self._book, opening)
+        self._draft = draft
+        draft.size += draft.file.write(entry)
+        draft.calls[key] = attempt, _encode(slip)
+        draft.worst += slip.worst
+        if self._client.meter:
+            self._client.meter.budget.promise(draft.token, slip.worst)
+        return full
+
+    async def _submit(self, draft: _Draft) -> None:
+        token, calls, name = draft.token, len(draft.calls), self._client.name
+        with draft.file as file:
+            if not calls:
+                return
+            size = draft.size + file.write(self._api.framing[2])
+            file.flush()
+            self._book.record(token, draft.calls, draft.worst if self._client.meter else None)
+            self.awaited[token] = calls
+            draft.calls.clear()
+            try:
+                remote = await self._courier.deliver(token, file, size)
+            except Failure as caught:
+                failure = caught
+            else:
+                said = f"is batch {self._quote(remote)}" if remote else "got no answer; looking for it"
+                self._notify(f"{name}: a submission of {calls:,} calls {said}.")
+                return
+        self._release(token, 0)
+        if failure.kind in (Kind.RATE_LIMITED, Kind.TOO_LONG):
+            self._make_room(calls, self._quote(failure))
+        elif failure.kind is Kind.MODEL:
+            raise Misconfigured(
+                f"{name}: the server has no such model or no batch API ({self._quote(failure)}). "
+                "Check the name, or leave out --batch."
+            )
+        elif isinstance(error := self._client.explain(failure), Misconfigured):
+            raise error
+        else:
+            self.stopped = str(error)
+
+    def _await(self, batch: Batch) -> None:
+        self.awaited[batch.token] = batch.calls
+        if batch.state != "recorded":
+            self._notify(
+                f"{self._client.name}: {batch.calls:,} calls were submitted before; collecting them."
+            )
+        if self._client.meter:
+            self._client.meter.budget.promise(batch.token, math.inf if batch.worst is None else batch.worst)
+
+    def _ended(self, token: str, batch: Batch | None) -> None:
+        self._release(token, batch.cost if batch else 0)
+        if batch is None:
+            self._undelivered += 1
+            if self._undelivered >= MOST_TRIES + len(self._collected) + len(self.awaited):
+                self.stopped = f"{self._client.name}: {self._undelivered} batches did not reach the vendor."
+            return
+        named = f"{self._client.name}: batch {self._quote(batch.remote)}"
+        if batch.outcome == State.CROWDED.name:
+            self._make_room(batch.calls, batch.said or "")
+            return
+        self._collected.add(token)
+        if self._client.meter:
+            self._client.meter.budget.cut_off += self._book.count_cut(token)
+        if batch.outcome == State.ENDED.name:
+            self._notify(f"{named} is collected.")
+        elif batch.outcome == State.CANCELLED.name:
+            self.stopped = f"{named} was cancelled. The replies that it had are stored."
+        else:
+            why = "has no results any more" if batch.outcome == LOST else "failed"
+            self.stopped = f"{named} {why} ({batch.said})."
+
+    def _release(self, token: str, cost: float) -> None:
+        self.awaited.pop(token, None)
+        self.has_news = True
+        if self._client.meter:
+            self._client.meter.budget.redeem(token, cost)
+
+    def _make_room(self, calls: int, said: str) -> None:
+        """An account's queue has a limit that no API tells, so it is found by trial. A refusal is free."""
+        self._most_queued = sum(self.awaited.values()) or calls // 2
+        if self._most_queued:
+            self._notify(
+                f"{self._client.name}: the queue is full, so {self._most_queued:,} calls go at a time."
+            )
+        else:
+            self.stopped = f"{self._client.name}: the queue takes no batch ({said}). Run again later."
+
+    def _quote(self, words: object) -> str:
+        return self._client.access.quote(str(words))
