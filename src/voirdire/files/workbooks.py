@@ -18,7 +18,7 @@ from voirdire.errors import InputError
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_PACKING = 200
-"""How many times smaller a file may be than what it unpacks to. Real workbooks are 5 to 30 times smaller."""
+"""How many times smaller a file may be than what it unpacks to. Ours are 5 to 40 times smaller."""
 ANY_PACKING_BYTES = 2**24
 MAX_ROWS = 1_048_576
 MAX_CELLS = 50_000_000
