@@ -59,10 +59,10 @@ class Http(Client):
         self._path = re.findall(r"[^.\[\]]+", described.reply.removeprefix("$"))
         self._system: str | None = None
 
-    async def open(self) -> Identity:
+    def identity(self) -> Identity:
         # The table as written, so that a new key is the same application, and a new body is not.
         table = digest(self._table.body, self._table.reply, self._table.headers).hex()
-        return msgspec.structs.replace(await super().open(), kind="application", weights=table)
+        return msgspec.structs.replace(super().identity(), kind="application", weights=table)
 
     def wishes(self, request: Request) -> dict[str, Any]:
         return {}

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import msgspec
 
 from voirdire.errors import InputError
-from voirdire.models.protocol import Identity, Provider, Settings
+from voirdire.models.protocol import Identity, Price, Provider, Settings
 
 CONFIG = Path("voirdire.toml")
 
@@ -42,6 +42,7 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
     key_variable: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = None
     parameters: dict[str, Any] = {}
     concurrency: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    price: Price | None = None
 
 
 def build(
@@ -68,6 +69,7 @@ def build(
         concurrency=min(filter(None, (concurrency, entry.concurrency)), default=None),
         columns=columns,
         ray=ray,
+        price=entry.price,
     )
     module, _, attribute = PROVIDERS[entry.provider].partition(":")
     described = [_http_table(entry.model)] if entry.provider == "http" else []

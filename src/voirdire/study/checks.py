@@ -152,6 +152,8 @@ def _meets(check: Check, ours: Evidence, requirement: Requirement) -> None:
     measured, check.unusable = ours.at_worst(requirement.target, high_is_worst=requirement.is_ceiling)
     check.n = len(measured.keys) if isinstance(measured, Sample) else measured.n
     _decide(check, estimate_of(measured), requirement, ours.run.plan.suite.cluster_noun, "")
+    if where := ours.run.settings["where"]:
+        check.reason += f" The run has only the items with {where}."
 
 
 def _no_worse(check: Check, ours: Evidence, theirs: Evidence, target: Target, margin: float) -> None:

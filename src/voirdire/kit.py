@@ -1,0 +1,38 @@
+"""All that a suite of your own needs. docs/own-suite.md shows how the parts fit."""
+
+from voirdire.errors import InputError
+from voirdire.grading.judges import Judge, Rubric, Ungraded
+from voirdire.grading.key_points import KeyPoints
+from voirdire.grading.outcomes import Status, closed_answer, open_answer
+from voirdire.grading.reader import read_choice, read_truth
+from voirdire.models.protocol import Message, NoReply, Reply, Request
+from voirdire.suites.metrics import Metric, Results, Sample, Scored
+from voirdire.suites.suite import Dataset, Exam, Item, Options, Row, Source, Suite
+
+__all__ = [
+    "Dataset",
+    "Exam",
+    "InputError",
+    "Item",
+    "Judge",
+    "KeyPoints",
+    "Message",
+    "Metric",
+    "NoReply",
+    "Options",
+    "Reply",
+    "Request",
+    "Results",
+    "Row",
+    "Rubric",
+    "Sample",
+    "Scored",
+    "Source",
+    "Status",
+    "Suite",
+    "Ungraded",
+    "closed_answer",
+    "open_answer",
+    "read_choice",
+    "read_truth",
+]
