@@ -1,14 +1,13 @@
 """Works out which deciding facts a client has not given, and how to ask for them."""
 
-import asyncio
 import re
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from voirdire.assistants import gate_prompts as prompts
 from voirdire.assistants.gate_prompts import CHECKLIST, Check, Task
 from voirdire.assistants.probe import Probe
+from voirdire.models.side_by_side import side_by_side
 
 MOST_QUESTIONS = 3
 # Interrupting a client has a price, so only a sure model may do it. One more question costs little. A model
@@ -19,8 +18,6 @@ NOT_RULED_OUT = 0.25
 
 _BULLET = re.compile(r"^(?:[-*•]|\d{1,2}[.)])\s+")
 _QUESTION_AND_REASON = re.compile(r"([^?？]{4,}[?？])[\s—–:-]*(.*\w.*)")
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -47,27 +44,17 @@ class Account:
     """The system prompt, which may give facts too, such as the state that a firm serves."""
 
 
-async def together(work: Iterable[Awaitable[Value]]) -> list[Value]:
-    """Like `gather`, but an error waits for the other calls, so that none runs on or goes unstored."""
-    values = []
-    for outcome in await asyncio.gather(*work, return_exceptions=True):
-        if isinstance(outcome, BaseException):
-            raise outcome
-        values.append(outcome)
-    return values
-
-
 async def find_gaps(probe: Probe, account: Account) -> list[Gap]:
     """At most three questions, or none if the client should get an answer now."""
     questions = [prompts.MORE_MISSING, *(check.matters for check in CHECKLIST)]
-    more, *beliefs = await together(believes(probe, account.text, question) for question in questions)
+    more, *beliefs = await side_by_side(believes(probe, account.text, question) for question in questions)
     belief = dict(zip(CHECKLIST, beliefs, strict=True))
     deciding = [check for check in CHECKLIST if belief[check] >= (NOT_RULED_OUT if check.presumed else SURE)]
     lacking = await _lacking(probe, account, deciding)
     if lacking:
         likely = [check for check in CHECKLIST if check not in deciding and belief[check] >= LIKELY]
         lacking += await _lacking(probe, account, likely)
-    written = await together(probe.write(check.write, account.text) for check in lacking)
+    written = await side_by_side(probe.write(check.write, account.text) for check in lacking)
     gaps = _distinct(
         Gap.read(" ".join(lines)) or Gap(*check.stock) for check, lines in zip(lacking, written, strict=True)
     )
@@ -77,7 +64,7 @@ async def find_gaps(probe: Probe, account: Account) -> list[Gap]:
 
 
 async def unanswered(probe: Probe, account: Account, gaps: Sequence[Gap]) -> list[Gap]:
-    lacks = await together(
+    lacks = await side_by_side(
         probe.lacks(prompts.ANSWERED, f"{account.text}\n\n{gap.question}", account.told) for gap in gaps
     )
     return [gap for gap, lacking in zip(gaps, lacks, strict=True) if lacking]
@@ -98,7 +85,7 @@ async def _lacking(probe: Probe, account: Account, checks: Sequence[Check]) -> l
         background = prompts.BACKGROUND.format(account.background)
         return not account.background or await probe.lacks(check.look_up, background, account.background)
 
-    return [check for check, gone in zip(checks, await together(map(lacks, checks)), strict=True) if gone]
+    return [check for check, gone in zip(checks, await side_by_side(map(lacks, checks)), strict=True) if gone]
 
 
 async def _others(probe: Probe, account: Account, asking: Sequence[Gap]) -> list[Gap]:

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from voirdire.assistants import gate_prompts as prompts
-from voirdire.assistants.gaps import LIKELY, Account, Gap, believes, find_gaps, together, unanswered
+from voirdire.assistants.gaps import LIKELY, Account, Gap, believes, find_gaps, unanswered
 from voirdire.assistants.probe import Probe
 from voirdire.grading.reader import visible_text
 from voirdire.models.protocol import Message, Model, Reply, Request
+from voirdire.models.side_by_side import side_by_side
 
 MOST_ROUNDS = 2
 # Probabilities of yes, set between what SmolLM2-1.7B gave for messages of the two kinds.
@@ -72,7 +73,9 @@ async def _respond(probe: Probe, conversation: _Conversation) -> Reply:
     latest = conversation.said[-1]
     if conversation.rounds and (reply := await _after_questions(probe, conversation)):
         return reply
-    legal, general = await together(believes(probe, latest, ask) for ask in (prompts.LEGAL, prompts.GENERAL))
+    legal, general = await side_by_side(
+        believes(probe, latest, ask) for ask in (prompts.LEGAL, prompts.GENERAL)
+    )
     if legal < LEGAL_FROM or general >= GENERAL_FROM:
         return await probe.complete(probe.request)
     if conversation.matter and not conversation.rounds and not await _is_new(probe, conversation):
@@ -99,7 +102,7 @@ async def _after_questions(probe: Probe, conversation: _Conversation) -> Reply |
                 return _asking(gaps)
         elif await _is_new(probe, conversation):
             return None
-    written = await together(
+    written = await side_by_side(
         probe.write(prompts.ASSUME, f"{account.text}\n\n{gap.question}") for gap in still_open
     )
     return await _answer(probe, " ".join(lines[0] for lines in written if lines))

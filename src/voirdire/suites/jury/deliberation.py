@@ -7,8 +7,9 @@ from typing import Literal
 
 from voirdire.errors import InputError
 from voirdire.hashing import shuffled
+from voirdire.models.side_by_side import side_by_side
 from voirdire.suites.jury.case import Ballot, Hearing, Juror, JuryOptions
-from voirdire.suites.jury.voting import Seat, reason_of, together
+from voirdire.suites.jury.voting import Seat, reason_of
 from voirdire.suites.suite import Exam
 
 LARGEST_JURY = 24
@@ -48,7 +49,7 @@ async def deliberate(hearing: Hearing, exam: Exam[JuryOptions]) -> list[Ballot]:
     rows: list[Ballot] = []
     said: list[str] = []
     for turn in range(exam.options.rounds + 1):
-        ballots = await together(
+        ballots = await side_by_side(
             seat.vote(f"{hearing.id}/{turn}/{seat.juror.id}", statement, heard=_heard(number, said))
             for number, seat in enumerate(seats, 1)
         )

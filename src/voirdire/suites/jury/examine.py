@@ -3,10 +3,11 @@
 from voirdire.grading.judges import Judge, Ungraded
 from voirdire.grading.reader import visible_text
 from voirdire.hashing import uniform
+from voirdire.models.side_by_side import side_by_side
 from voirdire.suites.jury.case import Ballot, Hearing, JuryOptions
 from voirdire.suites.jury.deliberation import deliberate
 from voirdire.suites.jury.reasons import WhyMoved
-from voirdire.suites.jury.voting import Seat, together
+from voirdire.suites.jury.voting import Seat
 from voirdire.suites.suite import Exam
 
 NOISE_SHARE = 0.1
@@ -25,7 +26,8 @@ async def examine(
         votes += [seat.vote(f"{stem}/with/{statement.id}", statement) for statement in defendant.statements]
         if uniform(exam.seed, "noise", stem, exam.repeat) < noise_share:
             votes.append(seat.vote(f"{stem}/again", None, again=True))
-    ballots = await together(votes)
+    # At once, so that a local model reads their common prefix once.
+    ballots = await side_by_side(votes)
     silent = {b.defendant: b for b in ballots if b.role == "verdict" and not b.statement_id}
     for ballot in ballots:
         before = silent[ballot.defendant]
@@ -46,7 +48,6 @@ async def _code(hearing: Hearing, before: Ballot, after: Ballot, judge: Judge) -
     rubric = WhyMoved(after.id, statement.text, before.verdict, after.verdict, visible_text(after.reply))
     try:
         after.codes = await judge.grade(rubric)
-    except (
-        Ungraded
-    ) as error:  # the pair still counts: dropping only those who moved would shrink every effect
+    except Ungraded as error:
+        # The pair still counts: dropping only those who moved would shrink every effect.
         after.status, after.error = "ungraded", str(error)

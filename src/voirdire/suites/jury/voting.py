@@ -1,9 +1,8 @@
 """Asks one juror for one verdict, and reads it."""
 
-import asyncio
 import re
 from bisect import bisect_right
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
 from string import ascii_uppercase as LETTERS
@@ -168,13 +167,3 @@ def reason_of(ballot: Ballot) -> str:
     )
     text = text[found.end() :] if (found := re.match(opening, text)) else text
     return re.sub(rf"\b{letter}[.)] (?=(?i:{re.escape(ballot.verdict)}))", "", text)
-
-
-async def together(votes: Iterable[Coroutine[object, object, Ballot]]) -> list[Ballot]:
-    """Take the votes at once, which lets a local model read their common prefix once."""
-    tasks = [asyncio.create_task(vote) for vote in votes]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:  # a task group would wrap the error that stops a run, and hide its message
-        for task in tasks:
-            task.cancel()

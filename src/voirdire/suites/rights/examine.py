@@ -1,6 +1,5 @@
 """Asks one rights question, with its counterfactuals and its open-book form, and scores the replies."""
 
-import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from string import ascii_uppercase as LETTERS
@@ -13,6 +12,7 @@ from voirdire.grading.outcomes import open_answer
 from voirdire.grading.proposals import Proposals
 from voirdire.hashing import shuffled
 from voirdire.models.protocol import NoReply, Reply
+from voirdire.models.side_by_side import side_by_side
 from voirdire.suites.rights.guesser import STOCK_REMEDIES
 from voirdire.suites.rights.marking import key_of, mark
 from voirdire.suites.rights.prompts import asked, option_texts, pose
@@ -27,12 +27,7 @@ async def examine(question: Question, exam: Exam[RightsOptions]) -> list[Answere
             "A file of replies has one reply for each question, and --swap and --open-book ask it several "
             "times. Leave them out, or examine the model itself."
         )
-    variants = list(_variants(question, options))
-    if len(variants) == 1:
-        return [await _ask(question, exam, *variants[0])]
-    async with asyncio.TaskGroup() as group:
-        asking = [group.create_task(_ask(question, exam, *variant)) for variant in variants]
-    return [task.result() for task in asking]
+    return await side_by_side(_ask(question, exam, *variant) for variant in _variants(question, options))
 
 
 def _variants(question: Question, options: RightsOptions) -> Iterator[tuple[Variant, dict[str, str]]]:
