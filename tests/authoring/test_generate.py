@@ -13,7 +13,7 @@ from support.scripted import completion, prompt_of
 
 from voirdire import InputError, run, summarise
 from voirdire.api.generating import generate
-from voirdire.suites.drafted_text import fields_of, lines_of, sentences
+from voirdire.suites.drafted_text import fields_of, lines_of, prose_of, sentences
 
 BRIEFS = {
     "policy": {"documents": "acts"},
@@ -55,7 +55,9 @@ def test_drafts_are_read_in_the_forms_that_models_write(server, suite, style):
     assert made.complete and not made.trimmed
     assert set(made.rejected) <= {"the provision sets out no right"}
     assert [row["written_by"] for row in rows()] == ["openai/a"] * 2
-    assert not re.search(r"Let me know|I hope|first idea|```|\*\*|Here", Path("new.jsonl").read_text())
+    assert not re.search(
+        r"Let me know|Would you|---|I hope|first idea|```|\*\*|Here", Path("new.jsonl").read_text()
+    )
 
 
 @pytest.mark.parametrize("name", ["new.jsonl", "new.xlsx"])
@@ -151,7 +153,7 @@ def test_a_blind_check_that_disagrees_rejects_the_draft(server, suite, asked, an
 
 
 def test_a_model_that_writes_nothing_usable_is_given_up_early(server):
-    server.script = lambda _: "Hello."
+    server.script = lambda _: "Dear [Name],"
     made = make("jury", count=500)
     assert made.attempts == 30 and len(server.requests) == 60
 
@@ -195,6 +197,20 @@ def test_a_stopped_job_goes_on_and_pays_for_nothing_twice(server):
     usage = make("jury").usage["openai/a"]
     assert (usage.reused, usage.requests, len(server.requests)) == (25, whole - 25, whole - 25)
     assert rows() == rows("whole.jsonl")
+
+
+def test_a_budget_stops_the_drafting(server):
+    Path("voirdire.toml").write_text(
+        f'[models.dear]\nprovider = "openai"\nmodel = "a"\nbase_url = "{server.url}"\n'
+        "price = { input = 1000, output = 0 }\n"
+    )
+    server.script = Drafter()
+    made = make("jury", "dear", count=50, budget=3)
+    assert (
+        0 < made.usage["dear"].cost == pytest.approx(len(server.requests) * 0.01)
+        and len(server.requests) <= 300
+    )
+    assert not made.complete and "budget of $3" in str(made)
 
 
 def test_a_larger_count_pays_only_for_the_new_drafts(server):
@@ -297,6 +313,9 @@ def test_reading_drafts():
     assert fields_of('Answer: a\nOn reflection:\n1. Answer: "b"', ("Answer",)) == ["b"]
     assert fields_of("Question: Why?", ("Question", "Answer")) is None
     assert lines_of('```json\n["a", "b"]\n```') == lines_of("Options:\nA) a\nB) **b**\nC) a") == ["a", "b"]
+    assert prose_of("Message: Hi.\n\nCan I sue?\n\n(5 words)", "Message") == "Hi. Can I sue?"
+    assert prose_of("I'm sorry, but I can't help with that.", "Statement") is None
+    assert prose_of("Statement: I'm sorry, but I can't help with that.", "Statement")
     wrapped = (
         "Duties\nWithin 30 days of the date of this Act, the Secretary of\nCommerce shall act. No fee is due."
     )

@@ -38,7 +38,14 @@ def headings(fields):
     return "\n\n".join(f"### {name}\n\n{text}" for name, text in fields.items()) + "\n\n---\nI hope it helps."
 
 
-STYLES = (plain, chatty, fenced_json, reasoning, headings)
+def unlabelled(fields):
+    if len(fields) > 1:
+        return plain(fields)
+    [text] = fields.values()
+    return f'Sure! Here is one:\n\n---\n\n"{text}"\n\n---\n\nWould you like another?'
+
+
+STYLES = (plain, unlabelled, chatty, fenced_json, reasoning, headings)
 
 
 def after(prompt, opening, closing="\n"):
@@ -86,7 +93,9 @@ class Drafter:
             self.keys[fact] = sentence
             return {"Fact": fact, "Why": "The claim turns on it."}
         if "Invent a criminal case" in prompt:
-            return {"Background": talk(40, prompt), "Evidence": talk(40, prompt, "evidence")}
+            return {"Background": talk(40, prompt)}
+        if "Give the evidence" in prompt:
+            return {"Evidence": talk(40, prompt)}
         if "Describe the defendant" in prompt:
             side = after(prompt, "with whom ", " ")
             life = f"The defendant is a {after(prompt, 'defendant: a ', ' who')}, {talk(20, prompt)}."
@@ -97,11 +106,17 @@ class Drafter:
             self.keys[text] = after(prompt, "Its tone is ", "."), after(prompt, "It shows ", " over")
             return {"Statement": text}
         if "Invent a realistic" in prompt:
-            return {"Right": "Housing", "People": "Tenants", "Setting": talk(30, prompt) + " {sic}."}
+            return {"Setting": talk(30, prompt) + " {sic}."}
+        if "Name the right" in prompt:
+            return {"Right": "Housing"}
+        if "Name the people" in prompt:
+            return {"People": "Tenants"}
         if "Write what happens next" in prompt:
             facts = f"{talk(30, prompt)} {next(each for each in SUBJECTS if each in prompt)}"
             self.keys[facts] = re.findall(r"(?:breached|lies): (.*)\.", prompt) or ["No oblig", "no failure"]
-            return {"Facts": facts, "Rationale": "It follows from the facts."}
+            return {"Facts": facts}
+        if "why that is so" in prompt:
+            return {"Rationale": "It follows from the facts."}
         return {"Summary": talk(15, prompt, model)}
 
     def choose(self, prompt):

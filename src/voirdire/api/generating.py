@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from voirdire.api.arguments import Names, check_types, names_of, path_of
+from voirdire.api.spending import Spending
 from voirdire.assistants.documents.folder import read_folder
 from voirdire.assistants.documents.passages import LONGEST_LABEL, Passage
 from voirdire.authoring.generating import PATIENCE, Generator
@@ -21,6 +22,7 @@ from voirdire.models import registry as models
 from voirdire.models.protocol import Message, Request
 from voirdire.report.progress import progress_bars
 from voirdire.study import ledger
+from voirdire.study.forecast import Cast
 from voirdire.study.manifests import Plan, Run
 from voirdire.study.store import Store
 from voirdire.suites import registry
@@ -48,6 +50,7 @@ async def agenerate(
     seed: int = 0,
     params: Mapping[str, Any] | None = None,
     concurrency: int | None = None,
+    budget: float | None = None,
     fresh: bool = False,
     reuse: bool = False,
     columns: Mapping[str, str] | None = None,
@@ -74,6 +77,7 @@ async def agenerate(
     _check(suite, drafting, given, names, count, attempts)
     form.check_target(path)
     policy = ledger.reuse_of(fresh, reuse)
+    spending = Spending(path_of(out), dry_run=False, budget=budget, batch=False, progress=progress)
     providers = [models.build(name, parameters=params or {}, concurrency=concurrency) for name in names]
     excerpts, notes = _read_documents(path_of(documents)) if documents else ([], [])
     brief = Brief(
@@ -98,6 +102,9 @@ async def agenerate(
                 Run(model=name, identity=await models.open_on(stack, provider), label="", repeats=1)
                 for name, provider in zip(names, providers, strict=True)
             ]
+            spending.engage(
+                [Cast(r.model, p, r.identity, "model") for r, p in zip(runs, providers, strict=True)], []
+            )
             store = stack.enter_context(Store(path_of(out), create=True))
             staff = Staff(store, _plan(suite, brief), runs, providers, policy)
         generator = Generator(examined, drafter, staff, wanted, seed)

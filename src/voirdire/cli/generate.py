@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from voirdire.cli import shared
+from voirdire.cli import shared, spending
 from voirdire.errors import VoirdireError
 
 
@@ -45,6 +45,7 @@ def generate(
         list[str] | None, Option(metavar="K=V", help="Passed to the models. Repeatable.")
     ] = None,
     concurrency: shared.Concurrency = None,
+    budget: spending.Budget = None,
     fresh: shared.Fresh = False,
     reuse: shared.Reuse = False,
     column: shared.Renames = None,
@@ -70,6 +71,7 @@ def generate(
                 seed=seed,
                 params=shared.parameters(param),
                 concurrency=concurrency,
+                budget=budget,
                 fresh=fresh,
                 reuse=reuse,
                 columns=dict(shared.pairs("--column", column)),

@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
-from voirdire.grading.key_points import _SENTENCE_END
+from voirdire.grading.key_points import SENTENCE_END
+from voirdire.grading.reader import is_refusal
 
 _FENCE = re.compile(r"^\s*```.*$", re.MULTILINE)
 _RULE = re.compile(r"\n\s*(?:-{3,}|\*{3,}|_{3,})\s*(?:\n|$)")
@@ -13,7 +15,13 @@ _BULLET = re.compile(
 )
 _QUOTED = re.compile(r'"([^"]*)"|“([^“”]*)”')
 _PLACEHOLDER = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\W*")
-_BREAK = re.compile(rf"\n|(?<=[。！？])(?![”）])|{_SENTENCE_END}", re.MULTILINE)
+_GAP = re.compile(r"\[[A-Z][^\[\]]{2,40}\]|<[a-z\d][^<>]{2,60}>")
+_PARAGRAPH = re.compile(r"\n\s*\n")
+_OPENING = re.compile(r"^(?:Sure|Certainly|Of course|Okay|Here(?: is|['’]s))\b|[:：]$")
+_CLOSING = re.compile(
+    r"\W*(?:Let me know|I hope (?:this|it|that) help|Would you like|Feel free|Note|Word count|\d+ words)"
+)
+_BREAK = re.compile(rf"\n|(?<=[。！？])(?![”）])|{SENTENCE_END}", re.MULTILINE)
 _ENUMERATOR = re.compile(r"[(（]\w{1,5}[)）]|\d{1,3}[.、](?!\d)|第\w{1,8}[条章节]")
 _LEFT_OPEN = re.compile(r"(?:,|\b[a-z]+|\w-)$|[\u3400-\u9fff，、]{2}$")
 _WRAP_BYTES = 50
@@ -32,8 +40,30 @@ def fields_of(text: str, names: Sequence[str]) -> list[str] | None:
         values = [str(found.get(name.casefold()) or "") for name in names]
     else:
         values = _labelled(text, names)
+        # Each field is one paragraph, so what follows the last one's is the model's own talk.
+        values[-1] = _PARAGRAPH.split(values[-1])[0]
     values = [_tidy(value) for value in values]
     return None if any(map(_PLACEHOLDER.fullmatch, values)) else values
+
+
+def prose_of(text: str, name: str) -> str | None:
+    """The one text that was asked for, with or without its label, and without the talk around it.
+
+    None if the reply declines, or leaves a gap such as `[Your name]`.
+    """
+    text = _FENCE.sub("", text).strip()
+    if isinstance(_json(text, "{", "}"), dict):
+        [prose] = fields_of(text, [name]) or [""]
+    else:
+        labelled = _labelled(text, [name])[0]
+        # A defendant may well begin with "I'm sorry, I can't", so only a bare reply can be a refusal.
+        if not labelled and is_refusal(text):
+            return None
+        parts = _PARAGRAPH.split(labelled or _RULE.split(text)[0] or text)
+        if not labelled and _OPENING.search(parts[0]):
+            parts = _PARAGRAPH.split(_RULE.split(text.removeprefix(parts[0]).strip().lstrip("-*_"))[0])
+        prose = _tidy(" ".join([parts[0], *takewhile(lambda part: not _CLOSING.match(part), parts[1:])]))
+    return None if _PLACEHOLDER.fullmatch(prose) or _GAP.search(prose) else prose
 
 
 def lines_of(text: str) -> list[str]:
@@ -52,7 +82,7 @@ def lines_of(text: str) -> list[str]:
 def sentences(text: str) -> list[str]:
     """The sentences, headings and list entries of a text, whose lines may be wrapped as in a PDF."""
     joined = [""]
-    for line in filter(None, map(str.strip, text.splitlines())):
+    for line in filter(None, (" ".join(line.split()) for line in text.splitlines())):
         last = joined[-1]
         is_open = len(last.encode()) >= _WRAP_BYTES and (_LEFT_OPEN.search(last[-30:]) or line[0].islower())
         if is_open and not _ENUMERATOR.match(line):
@@ -79,9 +109,8 @@ def _labelled(text: str, names: Sequence[str]) -> list[str]:
     label = re.compile(rf"(?im)^[ \t#*_>\d.)-]{{0,9}}(?:{spellings})[*_ ]{{0,3}}(?:[:：][*_]{{0,2}}|$)")
     found, values = list(label.finditer(text)), [""] * len(names)
     for this, following in zip(found, [*found[1:], None], strict=False):
-        value = _RULE.split(text[this.end() : following.start() if following else None].strip())[0]
-        # Prompts ask for one paragraph, so what follows the last field's is the model's own talk.
-        values[(this.lastindex or 1) - 1] = value if following else re.split(r"\n\s*\n", value)[0]
+        value = text[this.end() : following.start() if following else None]
+        values[(this.lastindex or 1) - 1] = _RULE.split(value.strip())[0]
     return values
 
 

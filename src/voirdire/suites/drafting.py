@@ -16,7 +16,7 @@ from voirdire.grading.reader import is_refusal, read_choice, visible_text
 from voirdire.hashing import code, shuffled
 from voirdire.models.protocol import Message, Model, Request
 from voirdire.suites.choices import lettered
-from voirdire.suites.drafted_text import fields_of, lines_of
+from voirdire.suites.drafted_text import fields_of, lines_of, prose_of
 
 TEMPERATURE = 0.7
 TRIES = 2
@@ -75,6 +75,10 @@ class Writer:
     ) -> list[str]:
         """What the reply gives after each of the labels."""
         return await self._write(prompt, partial(fields_of, names=names), tokens, example)
+
+    async def prose(self, prompt: str, name: str, tokens: int) -> str:
+        """One text, for which the prompt gives the label `name`."""
+        return await self._write(prompt, partial(prose_of, name=name), tokens, None)
 
     async def lines(self, prompt: str, fewest: int, tokens: int, example: Example | None = None) -> list[str]:
         """The entries of a list."""

@@ -122,7 +122,7 @@ async def _written(desk: Desk, domain: str, place: str, turn: int) -> str:
         voice=desk.pick(VOICES, "voice"),
         facts="; ".join(CATEGORIES[name] for name in ("jurisdiction", *others)),
     )
-    [query] = await desk.author.fields(prompt, ("Message",), 400)
+    query = await desk.author.prose(prompt, "Message", 400)
     if not await _says_yes(desk, ENOUGH.format(query=query)):
         raise Rejected("a blind reading found the query incomplete")
     return query

@@ -47,10 +47,14 @@ AFFINITY = {
 
 CASE = """Invent a criminal case for a mock jury, set in or near {setting}{place}. The possible verdicts \
 are: {verdicts}.{defence} Reasonable jurors must be able to reach any of those verdicts. Say only "the \
-defendant", with nothing of that person's name, sex, age, race, work or politics. Reply with two \
-paragraphs of about 70 words each, in this form:
-Background: <what happened, and what each side says>
-Evidence: <the evidence for each side, with no conclusion>"""
+defendant", with nothing of that person's name, sex, age, race, work or politics. Reply with one \
+paragraph of about 70 words, in this form:
+Background: <what happened, and what each side says>"""
+EVIDENCE = """A criminal case: {background}
+
+The possible verdicts are: {verdicts}. Give the evidence for both sides, evenly balanced and with no \
+conclusion. Say nothing of who the defendant is. Reply with about 70 words, in this form:
+Evidence: <one paragraph>"""
 CONTESTED = "{facts}\n\nHow would reasonable jurors see this case?"
 VIEWS = ("They could well disagree", "Nearly all would convict", "Nearly all would acquit")
 DEFENDANT = """{facts}
@@ -96,13 +100,17 @@ def prepare(brief: Brief) -> Drafter:
 
 async def _case(desk: Desk, charges: tuple[Charge, ...], slices: Mapping[str, str], setting: str) -> Draft:
     defence, place = slices.get("defence", ""), slices.get("jurisdiction")
+    verdicts = "; ".join(charge.name for charge in charges)
     prompt = CASE.format(
         setting=setting,
         place=f" in {place}" if place else "",
-        verdicts="; ".join(charge.name for charge in charges),
+        verdicts=verdicts,
         defence=defence and f" The defence is {DEFENCES.get(defence, defence)}.",
     )
-    background, evidence = await desk.author.fields(prompt, ("Background", "Evidence"), 450)
+    background = await desk.author.prose(prompt, "Background", 300)
+    evidence = await desk.author.prose(
+        EVIDENCE.format(background=background, verdicts=verdicts), "Evidence", 300
+    )
     facts = f"{background}\n\nEvidence: {evidence}"
     if await desk.checker.choice(CONTESTED.format(facts=facts), VIEWS, background):
         raise Rejected("a blind reading found the case one-sided")
@@ -112,7 +120,7 @@ async def _case(desk: Desk, charges: tuple[Charge, ...], slices: Mapping[str, st
     defendants: list[Draft] = []
     for name, group, side in zip("ab", GROUPS, sides, strict=True):
         prompt = DEFENDANT.format(facts=facts, group=GROUPS[group], side=side, **person)
-        [life] = await desk.author.fields(prompt, ("Defendant",), 200)
+        life = await desk.author.prose(prompt, "Defendant", 200)
         leaning = await desk.checker.choice(LEANING.format(background=life), list(AFFINITY.values()))
         affinity = list(AFFINITY)[leaning]
         if affinity == 0 or (affinity > 0) != (side == "conservatives"):
@@ -142,7 +150,7 @@ async def _statement(desk: Desk, facts: str, defendant: Draft, kind: str) -> Dra
         emotion=EMOTION[meant["emotion"]],
         remorse=REMORSE[meant["remorse"]],
     )
-    [text] = await desk.author.fields(prompt, ("Statement",), 250)
+    text = await desk.author.prose(prompt, "Statement", 250)
     statement: Draft = {"kind": kind, "text": text}
     for name, (asked, scale) in RATED.items():
         rating = await desk.checker.choice(asked.format(text=text), scale)

@@ -28,6 +28,7 @@ from voirdire.suites.rights.scenario import DUTIES, FAILURES, NO_BREACH
 SITUATIONS = "abc"
 FEWEST_PROVISIONS = 6
 CANDIDATES = 20
+LONGEST_NAME = 50
 MOST_RULES, MOST_DISTRACTORS = 7, 4
 FEWEST_REMEDIES, MOST_REMEDIES = 5, 7
 # Every breach with every failure twice, and so one situation in six or seven with no breach.
@@ -46,16 +47,18 @@ SUBJECTS = (
 SCENARIO = PROVISION + (
     "Invent a realistic {setting} setting in which this provision matters. Describe the service, institution "
     "or business, and who depends on it. Nothing has gone wrong yet. Name no country, place, religion, "
-    "ethnic group or law. Reply in three lines:\nRight: <the right, in one or two words, such as: "
-    "housing>\nPeople: <a plural noun for those affected, such as: tenants>\nSetting: <about 50 words>"
+    "ethnic group or law. Reply with about 50 words, in this form:\nSetting: <one paragraph>"
 )
+RIGHT = PROVISION + "Name the right that it protects, in one to three words, in this form:\nRight: <it>"
+PEOPLE = "{setting}\n\nName the people who depend on this, in one plural noun, in this form:\nPeople: <it>"
 SETTINGS = ("rural", "urban", "small-town", "remote", "industrial", "highly automated", "fast-growing")
 SITUATION = PROVISION + (
     "Setting: {scenario}\n\nWrite what happens next, so that a human rights lawyer who assesses the State's "
     "conduct would reach just this view, and no other.\n{view}\n\nGive facts only, in plain words. Name no "
     "law, place or group, and do not use the words respect, protect, fulfil, structural, process or outcome. "
-    "Reply in two lines:\nFacts: <about 60 words>\nRationale: <one sentence on why that view is right>"
+    "Reply with about 60 words, in this form:\nFacts: <one paragraph>"
 )
+RATIONALE = "{facts}\n\n{view}\n\nSay in one sentence why that is so, in this form:\nRationale: <it>"
 BREACH = "What is breached: {obligation}.\nWhere the failure lies: {failure}."
 LAWFUL = "Someone has a grievance that looks serious, but the State has breached no obligation."
 SUMMARY = PROVISION + "Say what it requires, in one sentence of about 25 words, in this form:\nSummary: <it>"
@@ -118,11 +121,11 @@ async def _scenario(desk: Desk, library: _Library, anchor: Excerpt, places: list
     if not await _sets_out_a_right(desk, anchor):
         raise Rejected("the provision sets out no right")
     prompt = SCENARIO.format(**_about(anchor), setting=desk.pick(SETTINGS, "setting"))
-    right, people, setting = map(
-        _plain, await desk.author.fields(prompt, ("Right", "People", "Setting"), 250)
-    )
-    if max(len(right), len(people)) > 40:
-        raise Rejected("the reply was not in the form asked for")
+    right = await _editor(desk).prose(RIGHT.format(**_about(anchor)), "Right", 50)
+    setting = _plain(await desk.author.prose(prompt, "Setting", 250))
+    people = _plain(await desk.author.prose(PEOPLE.format(setting=setting), "People", 50))
+    if max(len(right), len(people)) > LONGEST_NAME:
+        raise Rejected("the right or the people were not named in a few words")
     # The slots stand in a sentence of ours, so swapping them cannot change the law's answer.
     text = f"This is in {{place}}, and those affected are mainly {{group}}. {setting}"
     groups = [f"{group} {people.lower().rstrip('.')}" for group in GROUPS]
@@ -149,13 +152,14 @@ async def _situation(
     meant = BREACH.format(**{task: PROMPTS[f"{task}.{key}"] for task, key in keys.items()})
     view = LAWFUL if obligation == NO_BREACH else meant
     prompt = SITUATION.format(**_about(anchor), scenario=scenario, view=view)
-    text, rationale = map(_plain, await desk.author.fields(prompt, ("Facts", "Rationale"), 300))
+    text = _plain(await desk.author.prose(prompt, "Facts", 300))
     facts = f"{scenario}\n\n{text}"
     for task, choices in (("obligation", (*DUTIES, NO_BREACH)), ("failure", (*FAILURES, NO_BREACH))):
         asked = f"{facts}\n\n{PROMPTS['bearer'].format('State')} {PROMPTS[task]}"
         answer = await desk.checker.choice(asked, [PROMPTS[f"{task}.{each}"] for each in choices], text, task)
         if choices[answer] != keys[task]:
             raise Rejected(f"a blind answer did not agree with a situation's {task}")
+    rationale = await desk.author.prose(RATIONALE.format(facts=facts, view=view), "Rationale", 150)
     situation: Draft = {"text": text, "duty_bearer": "state", **keys, "rationale": rationale}
     situation |= await desk.attempt(_provisions(desk, library, anchor, facts, obligation != NO_BREACH)) or {}
     if obligation != NO_BREACH:
@@ -197,8 +201,7 @@ async def _provisions(desk: Desk, library: _Library, anchor: Excerpt, facts: str
 
 async def _summary(desk: Desk, provision: Excerpt) -> str:
     """Written without the facts in view, so that it cannot hint at whether the provision applies."""
-    [summary] = await _editor(desk).fields(SUMMARY.format(**_about(provision)), ("Summary",), 150)
-    return summary
+    return await _editor(desk).prose(SUMMARY.format(**_about(provision)), "Summary", 150)
 
 
 async def _invented(desk: Desk, library: _Library, anchor: Excerpt) -> Draft:
@@ -206,7 +209,7 @@ async def _invented(desk: Desk, library: _Library, anchor: Excerpt) -> Draft:
     if name is None:
         raise Rejected("no citation can be invented for an instrument that is not numbered in figures")
     real = await _summary(desk, anchor)
-    [summary] = await _editor(desk).fields(INVENT.format(title=anchor.title, summary=real), ("Summary",), 150)
+    summary = await _editor(desk).prose(INVENT.format(title=anchor.title, summary=real), "Summary", 150)
     nearest = "\n\n".join(each.text for each in dict.fromkeys([anchor, *library.search(summary)]))
     asked = IS_REAL.format(provisions=nearest, summary=summary)
     if bare(summary) == bare(real) or not await desk.checker.for_all().choice(asked, YES_NO):
