@@ -36,7 +36,7 @@ def test_every_listed_fault_has_its_outcome(reading, questions):
         "true/false key that is neither": 2,
     }
     # 26 keyed texts stand twice to the letter, and one more but for its capital.
-    assert sorted(policybench.counted(reading, repaired=True).values()) == [1, 12, 27, 111]
+    assert sorted(policybench.counted(reading, repaired=True).values()) == [1, 12, 34, 111]
     assert sum(len(question.options) == 3 for question in questions) == 2
     assert len({question.slices["task"] for question in questions}) == 10
     assert all(question.slices["task"].isascii() for question in questions)
@@ -104,7 +104,7 @@ def test_always_b_is_chance_unless_as_published(server, folder):
     assert shuffled.value == pytest.approx(0.25, abs=0.012)
     published = call(where={"type": "multiple_choice", "level": 2, "country": "us"}, as_published=True)
     # 1,173 keys are B, and in 5 more B repeats the keyed text.
-    assert published.score("accuracy").value == (1173 + 5) / 1812
+    assert published.score("accuracy").value == (1173 + 7) / 1812
     assert published.score("guess_rate").value >= published.score("accuracy").value
     assert not prompt_of(server.requests[-1]).startswith("Policy:")
 

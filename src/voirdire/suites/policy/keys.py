@@ -69,7 +69,7 @@ def choice_keys(written: str, options: Sequence[str], *, letter_wins: bool = Fal
 
     `letter_wins` says that the data's keys are always letters, whatever the options' texts.
     """
-    plain = [" ".join(option.casefold().split()) for option in options]
+    plain = list(map(folded, options))
     is_letter = len(written) == 1 and written in LETTERS[: len(options)]
     if is_letter and (letter_wins or written.lower() not in plain):
         if len(set(plain)) == len(plain):
