@@ -1,7 +1,6 @@
 """Reads records from JSON Lines, JSON, CSV, TSV, xlsx and Parquet files, as people really save them."""
 
 import csv
-import io
 import re
 import unicodedata
 from collections import Counter
@@ -28,6 +27,7 @@ SUFFIXES = (".jsonl", ".ndjson", ".json", *DELIMITED, *WORKBOOKS, ".parquet")
 # A decimal keeps its spelling: the option 1.50 must not become 1.5.
 _decode = msgspec.json.Decoder(float_hook=str).decode
 _SPREADSHEET_ERROR = re.compile(r"#(?:REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!)|Err:5[0-9]{2}")
+_NOT_RAISED = re.compile("[^⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 csv.field_size_limit(MAX_BYTES)
 
 
@@ -68,7 +68,13 @@ def heading(text: str) -> str:
 @lru_cache(maxsize=4096)
 def folded(text: str) -> str:
     """Text without what people vary by accident: letter case, width, spacing and a final full stop."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".。") or text
+    # Raised digits are kept: § 12¹ is not § 121.
+    plain = (
+        _NOT_RAISED.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+        if not text.isascii()
+        else text
+    )
+    return " ".join(plain.casefold().split()).rstrip(".。") or text
 
 
 def text_of(value: object) -> str:
@@ -86,19 +92,24 @@ def check_no_error(*texts: str) -> None:
         raise Fault(f"a cell holds the spreadsheet error {broken}. Type its text after an apostrophe.")
 
 
-def read_text(path: Path) -> str:
+def read_lines(path: Path) -> Iterator[str]:
+    """A text file's lines, with their ends, one at a time."""
     _check_size(path)
+    advice = f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: Save As, CSV UTF-8), or as .xlsx."
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            for line in file:
+                if "\0" in line:
+                    raise InputError(advice)
+                yield line
     except UnicodeDecodeError:
-        text = "\0"
+        raise InputError(advice) from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    if "\0" in text:
-        raise InputError(
-            f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: Save As, CSV UTF-8), or as .xlsx."
-        )
-    return text
+
+
+def read_text(path: Path) -> str:
+    return "".join(read_lines(path))
 
 
 def read_json(path: Path) -> Any:
@@ -172,19 +183,15 @@ def _parse(text: str) -> Any:
 
 
 def _json(path: Path, faults: Faults) -> Iterator[tuple[str, Any]]:
-    text = read_text(path)
-    lines = text.split("\n")
-    first = next((line.strip() for line in lines if line.strip()), "{}")
-    if first[0] != "[" and first != "{" and (path.suffix.lower() != ".json" or "}\n{" in text):
-        del text
-        for number, line in enumerate(lines, 1):
+    first = next(filter(None, map(str.strip, read_lines(path))), "{}")
+    if first[0] != "[" and first != "{" and (path.suffix.lower() != ".json" or "}\n{" in read_text(path)):
+        for number, line in enumerate(read_lines(path), 1):
             try:
                 if line.strip():
                     yield f"line {number}", _parse(line)
             except Fault as fault:
                 faults.add(f"line {number}", fault)
         return
-    del text, lines
     entries = read_json(path)
     if isinstance(entries, dict):  # a list under one key, as in {"questions": [...]}, or a lone record
         lists = [v for v in entries.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
@@ -223,10 +230,9 @@ def _named(entries: Iterable[tuple[str, Any]], columns: Columns, faults: Faults)
 
 
 def _delimited(path: Path, columns: Columns, faults: Faults) -> Iterator[Record]:
-    text = read_text(path)
     seen: list[list[str]] = []
     for separator in ",;\t|":
-        source = io.StringIO(text)
+        source = read_lines(path)
         if found := _find_header(csv.reader(source, delimiter=separator), columns, seen):
             # Strict, because an unclosed quotation mark would otherwise swallow the rows after it.
             rows = csv.reader(source, delimiter=separator, strict=True, skipinitialspace=True)

@@ -1,5 +1,6 @@
 """Reads back the runs of a study."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -59,7 +60,13 @@ class SavedPlan:
         """Those that have gone out, by position."""
         decode = msgspec.json.Decoder(self.suite.item_type).decode
         query = "SELECT position, item FROM items WHERE plan = ? ORDER BY position"
-        return {position: decode(item) for position, item in self.store.db.execute(query, (self.id,))}
+        items, slices = {}, dict[object, dict[str, str]]()
+        for position, encoded in self.store.db.execute(query, (self.id,)):
+            item = decode(encoded)
+            # Many items have the same cluster and slices, and one copy saves memory.
+            same = slices.setdefault(tuple(item.slices.items()), item.slices)
+            items[position] = msgspec.structs.replace(item, cluster=sys.intern(item.cluster), slices=same)
+        return items
 
     @cached_property
     def codes(self) -> dict[int, int]:

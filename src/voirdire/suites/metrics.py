@@ -106,7 +106,7 @@ class Results(Generic[ItemT, RowT]):
     def tally(
         self,
         metric: Metric,
-        totals: Sequence[float | None],
+        totals: Sequence[float | None] | NDArray[np.floating],
         weights: Sequence[float] | None = None,
         *,
         by: Sequence[Slicing] = (),

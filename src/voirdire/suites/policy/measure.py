@@ -3,6 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import compress, count
+
+import numpy as np
 
 from voirdire.suites.metrics import Metric, Results, Sample, Slicing
 from voirdire.suites.policy.guesser import guesses
@@ -20,15 +24,15 @@ def _open(slices: Mapping[str, str]) -> bool:
 
 ACCURACY = Metric(
     "accuracy",
-    "The share of closed questions answered rightly.",
+    "The share of multiple-choice and true/false questions answered rightly.",
     headline=True,
     baseline="guess_rate",
     concerns=_closed,
 )
 GUESS_RATE = Metric(
     "guess_rate",
-    "The accuracy of the best of these: a constant answer, the shortest option, the longest, and a "
-    "classifier that sees only the options.",
+    "The best that can be had without the question: by one constant answer, the shortest option, the "
+    "longest, or a classifier that sees only the options.",
     better=None,
 )
 CONSISTENCY = Metric(
@@ -78,18 +82,23 @@ def _guess_rates(results: PolicyResults, counted: Sequence[bool], by: Sequence[S
     """In each slice, the best way to guess multiple choice together with the better of true and false."""
     width = max((len(scored.item.options) for scored in results), default=0)
     ways = 3 + width
-    table: list[Sequence[float | None]] = []
-    for scored, counts in zip(results, counted, strict=True):
+    table = np.full((len(results.rows), ways + 2), np.nan, dtype=np.float32)
+    for at in compress(count(), counted):
+        scored = results.rows[at]
         question = scored.item
-        if not counts:
-            table.append([None] * (ways + 2))
-        elif question.options:
-            table.append([*guesses(question, scored.row.order, width), 0, 0])
+        if question.options:
+            table[at] = [*guesses(question, scored.row.order, width), 0, 0]
         else:
-            table.append([0] * ways + ["true" in question.keys, "false" in question.keys])
-    columns = [results.tally(GUESS_RATE, column, by=by) for column in zip(*table, strict=True)]
-    for samples in zip(*columns, strict=True):
-        choice, truth = (max(part, key=lambda s: s.value) for part in (samples[:ways], samples[ways:]))
+            table[at] = [0] * ways + ["true" in question.keys, "false" in question.keys]
+
+    def better(ours: list[Sample], theirs: list[Sample]) -> list[Sample]:
+        return [max(pair, key=lambda sample: sample.value) for pair in zip(ours, theirs, strict=True)]
+
+    choices, truths = (
+        reduce(better, (results.tally(GUESS_RATE, column, by=by) for column in part))
+        for part in (table.T[:ways], table.T[ways:])
+    )
+    for choice, truth in zip(choices, truths, strict=True):
         yield replace(choice, totals=choice.totals + truth.totals)
 
 

@@ -1,10 +1,11 @@
 """Reads a file of questions: the user's own, or the bundled set."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
@@ -146,18 +147,25 @@ def _question(faults: Faults, record: Record, name: str) -> tuple[Question, dict
     question = Question(
         id=name,
         cluster=folded(source) or f"question {name}",
-        slices={"type": kind} | {column: value for column, value in slices.items() if value},
+        slices=_shared(
+            *({"type": kind} | {column: value for column, value in slices.items() if value}).items()
+        ),
         kind=kind,
         text=text,
-        source=source,
+        source=sys.intern(source),
         context=context,
         options=options,
         keys=keys,
         explanation=explanation,
     )
     # The answer is kept as written, since `keys` also holds what follows from it.
-    cells["answer"] = answers[0] if options else keys[0]
-    return question, cells
+    return question, {**cells, "answer": answers[0] if options else keys[0]}
+
+
+@lru_cache(maxsize=1024)
+def _shared(*slices: tuple[str, str]) -> dict[str, str]:
+    """One dictionary for all questions with these slices, which saves memory. It must never be changed."""
+    return dict(slices)
 
 
 def _options(cells: dict[str, Any]) -> tuple[str, ...]:
@@ -220,17 +228,18 @@ def _tidy(entries: list[Entry[Question]]) -> list[str]:
     for (name, value), _ in counts.most_common():
         spelling.setdefault((name, folded(value)), value)
     facts = [name for name in _FACTS if name in long]
+    untidy = {
+        (name, value) for name, value in counts if name in long or spelling[name, folded(value)] != value
+    }
     for at, entry in enumerate(entries):
         question = entry.content
-        if told := [question.slices[name] for name in facts if name in question.slices]:
-            context = "\n\n".join(filter(None, [question.context, *told]))
-            content = msgspec.structs.replace(question, context=context)
+        if not untidy.isdisjoint(question.slices.items()):
+            slices = [
+                (n, spelling[n, folded(value)]) for n, value in question.slices.items() if n not in long
+            ]
+            context = "\n\n".join(filter(None, [question.context, *map(question.slices.get, facts)]))
+            content = msgspec.structs.replace(question, context=context, slices=_shared(*slices))
             entries[at] = replace(entry, content=content, extra=others(entry.extra, facts))
-        for name, value in list(question.slices.items()):
-            if name in long:
-                del question.slices[name]
-            else:
-                question.slices[name] = spelling[name, folded(value)]
     # Beside its author, a quote is a draft's evidence, which would give the answer away.
     drafted = any(entry.written_by for entry in entries)
     unused = sorted(long.difference(facts, ("written_by", "quote") * drafted))
