@@ -145,6 +145,18 @@ def test_a_hosted_model_is_sent_each_requests_own_parameters(server):
     ]
 
 
+@pytest.mark.parametrize("fields", [{}, {"temperature": 1}])
+def test_reasoning_that_a_server_leaves_in_the_text_comes_apart_from_the_answer(server, fields):
+    server.script = lambda body: "<think>Perhaps not.</think>\n\nYou may."
+
+    async def check(caller):
+        message = (await caller.ask(**fields)).choices[0].message
+        assert (message.content, message.reasoning_content) == ("You may.", "Perhaps not.")
+        assert pieces(await caller.chunks(**fields)) == ["You may."]
+
+    served(check)
+
+
 def test_the_clients_limit_does_not_cut_off_the_gates_own_questions(server):
     server.script = lambda body: "Fine." if body["messages"] == HELLO else "No"
 

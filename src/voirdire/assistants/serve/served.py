@@ -12,6 +12,7 @@ from msgspec import structs
 from voirdire.assistants.serve.wire import Asked, Refusal
 from voirdire.assistants.wrappers import documents_wrapper, unwrap, wrapping
 from voirdire.errors import InputError, VoirdireError
+from voirdire.grading.reasoning import split_reasoning
 from voirdire.models import registry
 from voirdire.models.local.live import LiveRequest
 from voirdire.models.parameters import mentions
@@ -75,17 +76,25 @@ class Served:
             live = LiveRequest(**structs.asdict(request), parameters=parameters, listener=listener)
             return await self._provider.complete(live)
         if not parameters:
-            return await self._provider.complete(request)
+            return _with_reasoning_apart(await self._provider.complete(request))
         # Providers at one address share their connections and their rate limiter, so another is cheap.
         async with AsyncExitStack() as stack:
             provider = self._build(parameters)
             await registry.open_on(stack, provider)
-            return await provider.complete(request)
+            return _with_reasoning_apart(await provider.complete(request))
 
     def _build(self, parameters: Mapping[str, Any]) -> Provider:
         return registry.build(
             self._inner, parameters={**self._parameters, **parameters}, concurrency=self._concurrency
         )
+
+
+def _with_reasoning_apart(reply: Reply) -> Reply:
+    """Many servers leave `<think>` blocks in the text, where a client would show them as the answer."""
+    said, thought = split_reasoning(reply.text)
+    if said == reply.text.strip():
+        return reply
+    return structs.replace(reply, text=said, reasoning=f"{reply.reasoning}\n{thought}".strip())
 
 
 @dataclass(frozen=True)
