@@ -20,9 +20,16 @@ def test_a_conversation_keeps_its_history(server):
     assert list(converse(["a\n", " \n", "b\n"], "openai/x")) == ["a", "a|a|b"]
 
 
-def test_a_cut_off_reply_says_so(server):
-    server.script = lambda body: completion("You can sue, unless", "length")
-    assert "Cut off" in ask("Can I?", "openai/x")
+@pytest.mark.parametrize(("finish", "notice"), [("length", "Cut off"), ("content_filter", "not a whole")])
+def test_a_reply_that_ends_early_says_so(server, finish, notice):
+    server.script = lambda body: completion("You can sue, unless", finish)
+    assert notice in ask("Can I?", "openai/x")
+
+
+def test_a_reply_cut_off_while_thinking_leaves_no_empty_turn(server):
+    server.script = lambda body: completion("<think>Hm", "length")
+    assert all("Cut off" in shown for shown in converse(["a", "b"], "openai/x"))
+    assert server.requests[1]["messages"] == [{"role": "user", "content": "b"}]
 
 
 def test_no_reply_and_wrong_calls_are_errors(server):

@@ -16,7 +16,11 @@ from voirdire.models import registry
 from voirdire.models.hf import DEFAULT_MODEL
 from voirdire.models.protocol import Message, Model, NoReply, Request
 
-CUT_OFF = "\n\n[Cut off at the output limit. To raise it: --param max_tokens=N.]"
+_ENDINGS = {
+    "stop": "",
+    "cut_off": "\n\n[Cut off at the output limit. To raise it: --param max_tokens=N.]",
+    "refused": "\n\n[The model refused, or its provider's filter stopped it. This is not a whole answer.]",
+}
 
 
 @dataclass
@@ -27,16 +31,17 @@ class _Conversation:
     async def say(self, text: str) -> str:
         if not text.strip():
             raise InputError("The question is empty. Write one, or leave it out for a conversation.")
-        self.messages.append(Message("user", text.strip()))
+        asked = Message("user", text.strip())
         try:
-            reply = await self.model.complete(Request(tuple(self.messages)))
+            reply = await self.model.complete(Request((*self.messages, asked)))
         except NoReply as error:
             raise VoirdireError(f"The model gave no reply: {error}") from error
         said = visible_text(reply.text)
         if not said and reply.finish != "cut_off":
             raise VoirdireError("The model refused." if reply.finish == "refused" else "The reply was empty.")
-        self.messages.append(Message("assistant", said))
-        return (said + CUT_OFF * (reply.finish == "cut_off") + sources_under(reply)).strip()
+        if said:  # providers reject an empty turn
+            self.messages += asked, Message("assistant", said)
+        return (said + _ENDINGS[reply.finish] + sources_under(reply)).strip()
 
 
 async def _begin(
