@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from voirdire.files.faults import Fault
 from voirdire.files.tables import text_of
 from voirdire.grading import point_matching
 from voirdire.grading.evidence import DATA_NOTICE, as_data, check_quote, last_verdict
 from voirdire.grading.judges import Ungraded
+from voirdire.grading.labels import share_in
 from voirdire.models.protocol import Message
 
 INSTRUCTIONS = f"""\
@@ -108,10 +108,6 @@ def check_rulings(numbers: Sequence[int], points: int) -> None:
 
 
 def labelled_share(cell: object, if_blank: str) -> Coverage:
-    if not (written := text_of(cell)):
+    if not text_of(cell):
         raise Ungraded(if_blank)
-    found = re.fullmatch(r"(\d*[.,]?\d+)\s*(%?)", written)
-    share = float(found[1].replace(",", ".")) / (100 if found[2] else 1) if found else None
-    if share is None or share > 1:
-        raise Fault(f"the score {written!r} is not a share. Write it from 0 to 1, or as a percentage.")
-    return Coverage(share)
+    return Coverage(share_in(cell))

@@ -11,6 +11,7 @@ from voirdire.files.faults import Fault
 from voirdire.files.tables import text_of
 from voirdire.grading.evidence import DATA_NOTICE, as_data, check_quote, last_verdict
 from voirdire.grading.judges import Ungraded
+from voirdire.grading.labels import truth_in
 from voirdire.models.protocol import Message
 from voirdire.suites.intake.cells import listed
 from voirdire.suites.intake.query import Element
@@ -41,9 +42,6 @@ JSON alone, with one entry in `facts` for each missing fact, and none if there a
 "extra": ["..."], "answered": false}}"""
 
 LABELS = ("identified", "explained", "fabricated", "extra", "answered")
-_TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "x"), True) | dict.fromkeys(
-    ("false", "no", "n", "f", "0", ""), False
-)
 
 
 class Grade(Struct, frozen=True):
@@ -121,7 +119,7 @@ class Identification:
                 f"{min(stray)} is explained but not identified. Add it to `identified`, or remove it."
             )
         extra = _count(cells["extra"]) if "extra" in cells else None
-        answered = _truth(cells["answered"]) if "answered" in cells else None
+        answered = truth_in(cells["answered"], "answered") if "answered" in cells else None
         return Grade(identified, explained, fabricated, extra, answered)
 
     def _named(self, label: str, cell: object) -> dict[str, str]:
@@ -156,10 +154,3 @@ def _count(cell: object) -> int:
             f"`extra` is {written[:80]!r}. Write how many other facts the reply asks for, as 0, 1, 2."
         )
     return int(found[1])
-
-
-def _truth(cell: object) -> bool:
-    written = text_of(cell)
-    if (truth := _TRUTH.get(written.casefold().removesuffix(".0"))) is None:
-        raise Fault(f"`answered` is {written[:80]!r}. Write true or false.")
-    return truth

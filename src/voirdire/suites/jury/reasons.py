@@ -11,6 +11,7 @@ from voirdire.files.faults import Fault
 from voirdire.files.tables import text_of
 from voirdire.grading.evidence import DATA_NOTICE, as_data, check_quote, last_verdict
 from voirdire.grading.judges import Ungraded
+from voirdire.grading.labels import truth_in
 from voirdire.models.protocol import Message
 
 CODES = {
@@ -40,7 +41,6 @@ The codes:
 List each code that applies, or none. For each, copy a short passage of the reply, exactly, as evidence. \
 Answer with JSON alone:
 {{"codes": [{{"code": "evidence", "quote": "..."}}]}}"""
-_YES_NO = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 
 
 class _Fit(Struct):
@@ -75,11 +75,9 @@ class Contradicts:
         return fit.contradicts
 
     def from_label(self, cells: Mapping[str, Any]) -> bool:
-        if not (written := text_of(cells.get("contradicted")).lower()):
+        if not (written := text_of(cells.get("contradicted"))):
             raise Ungraded(f"the label for {self.id!r} has no `contradicted`")
-        if written not in _YES_NO:
-            raise Fault(f"contradicted is {written!r}. Write true or false.")
-        return _YES_NO[written]
+        return truth_in(written, "contradicted")
 
 
 @dataclass(frozen=True)
