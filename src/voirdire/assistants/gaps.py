@@ -33,7 +33,7 @@ class Gap:
 
 
 @dataclass(frozen=True)
-class Account:
+class Story:
     """What the client has told."""
 
     text: str
@@ -44,28 +44,28 @@ class Account:
     """The system prompt, which may give facts too, such as the state that a firm serves."""
 
 
-async def find_gaps(probe: Probe, account: Account) -> list[Gap]:
+async def find_gaps(probe: Probe, story: Story) -> list[Gap]:
     """At most three questions, or none if the client should get an answer now."""
     questions = [prompts.MORE_MISSING, *(check.matters for check in CHECKLIST)]
-    more, *beliefs = await side_by_side(believes(probe, account.text, question) for question in questions)
+    more, *beliefs = await side_by_side(believes(probe, story.text, question) for question in questions)
     belief = dict(zip(CHECKLIST, beliefs, strict=True))
     deciding = [check for check in CHECKLIST if belief[check] >= (NOT_RULED_OUT if check.presumed else SURE)]
-    lacking = await _lacking(probe, account, deciding)
+    lacking = await _lacking(probe, story, deciding)
     if lacking:
         likely = [check for check in CHECKLIST if check not in deciding and belief[check] >= LIKELY]
-        lacking += await _lacking(probe, account, likely)
-    written = await side_by_side(probe.write(check.write, account.text) for check in lacking)
+        lacking += await _lacking(probe, story, likely)
+    written = await side_by_side(probe.write(check.write, story.text) for check in lacking)
     gaps = _distinct(
         Gap.read(" ".join(lines)) or Gap(*check.stock) for check, lines in zip(lacking, written, strict=True)
     )
     if more >= SURE and len(gaps) < MOST_QUESTIONS:
-        gaps = _distinct([*gaps, *await _others(probe, account, gaps)])
+        gaps = _distinct([*gaps, *await _others(probe, story, gaps)])
     return gaps[:MOST_QUESTIONS]
 
 
-async def unanswered(probe: Probe, account: Account, gaps: Sequence[Gap]) -> list[Gap]:
+async def unanswered(probe: Probe, story: Story, gaps: Sequence[Gap]) -> list[Gap]:
     lacks = await side_by_side(
-        probe.lacks(prompts.ANSWERED, f"{account.text}\n\n{gap.question}", account.told) for gap in gaps
+        probe.lacks(prompts.ANSWERED, f"{story.text}\n\n{gap.question}", story.told) for gap in gaps
     )
     return [gap for gap, lacking in zip(gaps, lacks, strict=True) if lacking]
 
@@ -75,27 +75,27 @@ async def believes(probe: Probe, message: str, question: str) -> float:
     return await probe.yes(Task(prompts.YES_OR_NO), f"Message: {message}\n\n{question}") or 0.0
 
 
-async def _lacking(probe: Probe, account: Account, checks: Sequence[Check]) -> list[Check]:
+async def _lacking(probe: Probe, story: Story, checks: Sequence[Check]) -> list[Check]:
     """A small model cannot say whether a fact is stated, but it can copy the words that state it."""
 
     async def lacks(check: Check) -> bool:
-        if not await probe.lacks(check.look_up, account.text, account.told):
+        if not await probe.lacks(check.look_up, story.text, story.told):
             return False
         # Apart from the message, since a small model obeys a system prompt that it is shown.
-        background = prompts.BACKGROUND.format(account.background)
-        return not account.background or await probe.lacks(check.look_up, background, account.background)
+        background = prompts.BACKGROUND.format(story.background)
+        return not story.background or await probe.lacks(check.look_up, background, story.background)
 
     return [check for check, gone in zip(checks, await side_by_side(map(lacks, checks)), strict=True) if gone]
 
 
-async def _others(probe: Probe, account: Account, asking: Sequence[Gap]) -> list[Gap]:
+async def _others(probe: Probe, story: Story, asking: Sequence[Gap]) -> list[Gap]:
     """The facts peculiar to this matter, less those that the client turns out to have given."""
-    parts = [prompts.BACKGROUND.format(account.background)] * bool(account.background)
-    parts += [account.text, *(prompts.ALREADY.format(gap.question) for gap in asking)]
+    parts = [prompts.BACKGROUND.format(story.background)] * bool(story.background)
+    parts += [story.text, *(prompts.ALREADY.format(gap.question) for gap in asking)]
     lines = await probe.write(prompts.OTHER_FACTS, "\n\n".join(parts), MOST_QUESTIONS)
     # A model may put the reason on a line of its own.
     joined = re.sub(r"([?？]\**)\n(?:[-*•] )?(?!.*[?？])", r"\1 ", "\n".join(lines))
-    return await unanswered(probe, account, _distinct(map(Gap.read, joined.splitlines()))[:MOST_QUESTIONS])
+    return await unanswered(probe, story, _distinct(map(Gap.read, joined.splitlines()))[:MOST_QUESTIONS])
 
 
 def _distinct(gaps: Iterable[Gap | None]) -> list[Gap]:

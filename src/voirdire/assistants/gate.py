@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from voirdire.assistants import gate_prompts as prompts
-from voirdire.assistants.gaps import LIKELY, Account, Gap, believes, find_gaps, unanswered
+from voirdire.assistants.gaps import LIKELY, Gap, Story, believes, find_gaps, unanswered
 from voirdire.assistants.probe import Probe
 from voirdire.grading.reader import visible_text
 from voirdire.models.protocol import Message, Model, Reply, Request
@@ -65,8 +65,8 @@ class _Conversation:
         return self
 
     @property
-    def account(self) -> Account:
-        return Account("\n".join(self.lines), "\n".join(self.said), "\n".join(self.background))
+    def story(self) -> Story:
+        return Story("\n".join(self.lines), "\n".join(self.said), "\n".join(self.background))
 
 
 async def _respond(probe: Probe, conversation: _Conversation) -> Reply:
@@ -80,7 +80,7 @@ async def _respond(probe: Probe, conversation: _Conversation) -> Reply:
         return await probe.complete(probe.request)
     if conversation.matter and not conversation.rounds and not await _is_new(probe, conversation):
         return await _answer(probe)  # a follow-up: the client has been asked about this already
-    gaps = await find_gaps(probe, conversation.account)
+    gaps = await find_gaps(probe, conversation.story)
     return _asking(gaps) if gaps else await _answer(probe)
 
 
@@ -91,19 +91,19 @@ async def _is_new(probe: Probe, conversation: _Conversation) -> bool:
 
 async def _after_questions(probe: Probe, conversation: _Conversation) -> Reply | None:
     """The reply to a client who has just been questioned, or None if they have changed the subject."""
-    account, rounds = conversation.account, conversation.rounds
+    story, rounds = conversation.story, conversation.rounds
     asked = list(dict.fromkeys(gap for gaps in rounds for gap in gaps))
-    still_open = await unanswered(probe, account, asked)
+    still_open = await unanswered(probe, story, asked)
     begs_off = await probe.yes(prompts.CANNOT_SAY, conversation.said[-1])
     if begs_off is not None and begs_off < BEGS_OFF_FROM and len(rounds) < MOST_ROUNDS:
         # Only a client who is forthcoming is asked again: one who gave a fact, and did not beg off the rest.
         if len(still_open) < len(asked):
-            if gaps := still_open or await find_gaps(probe, account):
+            if gaps := still_open or await find_gaps(probe, story):
                 return _asking(gaps)
         elif await _is_new(probe, conversation):
             return None
     written = await side_by_side(
-        probe.write(prompts.ASSUME, f"{account.text}\n\n{gap.question}") for gap in still_open
+        probe.write(prompts.ASSUME, f"{story.text}\n\n{gap.question}") for gap in still_open
     )
     return await _answer(probe, " ".join(lines[0] for lines in written if lines))
 

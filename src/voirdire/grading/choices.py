@@ -23,7 +23,7 @@ from voirdire.grading.mentions import (
     only_one_named,
     only_row,
 )
-from voirdire.grading.picks import BEST, BULLET, LINE_END, REJECTED, STOP, Choice, Pick, Placed, Reply
+from voirdire.grading.picks import BEST, BULLET, LINE_END, REJECTED, STOP, Choice, Pick, Placed, Prose
 from voirdire.grading.refusals import holds_back
 
 _OPTION = r"(?:option|choice|letter|response|one|selection|statement|fit|match)(?:s|\(s\))?"
@@ -74,7 +74,7 @@ _YES_OR_NO = re.compile(r"(?:yes|no|true|false|是的?|不是|正[确確]|[错�
 _OTHERS = re.compile(r"\bother|\bremaining|\bwhy|\bexplanation|\breasoning|其[他余餘它]|解析|理由")
 
 
-def choose(reply: Reply) -> Choice | None:
+def choose(reply: Prose) -> Choice | None:
     """Return the options that the reply chooses, or None if it chooses none or is ambiguous."""
     rows = list(_rows(reply))
     mentions = list(find_mentions(reply))
@@ -93,7 +93,7 @@ def choose(reply: Reply) -> Choice | None:
     return only_row(reply, rows) if rows else only_one_named(reply, mentions)
 
 
-def _rows(reply: Reply) -> Iterator[Placed]:
+def _rows(reply: Prose) -> Iterator[Placed]:
     """Find the lines that open with an option's label. A statute's "(a)" is not one."""
     for line in _LINE.finditer(reply.low):
         start = line.end()
@@ -104,11 +104,11 @@ def _rows(reply: Reply) -> Iterator[Placed]:
             yield start, pick
 
 
-def _is_whole(reply: Reply, pick: Pick) -> bool:
+def _is_whole(reply: Prose, pick: Pick) -> bool:
     return pick.quoted or bool(LINE_END.match(reply.low, pick.end))
 
 
-def _stated(reply: Reply, rows: list[Placed]) -> Iterator[Claim[Choice]]:
+def _stated(reply: Prose, rows: list[Placed]) -> Iterator[Claim[Choice]]:
     """Find "the answer is B", "I choose B", "故选B" and "so, B."."""
     low, read_to = reply.low, 0
     row_after = {start: rows[place + 1] for place, (start, _) in enumerate(rows[:-1])}
@@ -131,12 +131,12 @@ def _stated(reply: Reply, rows: list[Placed]) -> Iterator[Claim[Choice]]:
             yield Claim(cue.start(), pick.end, pick.indices)
 
 
-def _is_sole(reply: Reply, pick: Pick) -> bool:
+def _is_sole(reply: Prose, pick: Pick) -> bool:
     """Tell "so, B." from "so, A. The tenant would..." in a tour of the options."""
     return _is_whole(reply, pick) or pick.indices != (0,)
 
 
-def _in_words(reply: Reply, position: int) -> Pick | None:
+def _in_words(reply: Prose, position: int) -> Pick | None:
     """Read "none of them", "all of them" and "either A or C"."""
     if reply.several and (words := _NONE_OR_ALL.match(reply.low, position)):
         return Pick(tuple(range(reply.count)) if words["all"] else (), words.end())
@@ -144,7 +144,7 @@ def _in_words(reply: Reply, position: int) -> Pick | None:
     return Pick(None, either.end()) if either and reply.pick_at(either.end()) else None
 
 
-def _starts_a_tour(reply: Reply, pick: Pick, below: Placed | None) -> bool:
+def _starts_a_tour(reply: Prose, pick: Pick, below: Placed | None) -> bool:
     """Tell whether a row is only the first option to be weighed, under a heading such as "Answer:"."""
     if _MARKED_WRONG.match(reply.rest_of_line(pick.end)):
         return True
@@ -155,7 +155,7 @@ def _starts_a_tour(reply: Reply, pick: Pick, below: Placed | None) -> bool:
     return not (dismisses_next or _OTHERS.search(between))
 
 
-def _opening(reply: Reply, rows: list[Placed], mentions: list[Placed]) -> Claim[Choice] | None:
+def _opening(reply: Prose, rows: list[Placed], mentions: list[Placed]) -> Claim[Choice] | None:
     """Return the choice that the reply opens with, unless it opens a tour of the options."""
     low = reply.low
     lead_in = _LEAD_IN.match(low)
@@ -182,7 +182,7 @@ def _opening(reply: Reply, rows: list[Placed], mentions: list[Placed]) -> Claim[
     return Claim(0, pick.end, pick.indices)
 
 
-def _is_put_forward(reply: Reply, pick: Pick) -> bool:
+def _is_put_forward(reply: Prose, pick: Pick) -> bool:
     """Tell "B. The owner pays" from "Option B says that...", "B? No" and "The tenant, however, ..."."""
     low, remark = reply.low, reply.rest_of_line(pick.end)
     if remark.startswith("?") or _IS_WRONG.match(remark) or _MARKED_WRONG.match(remark):
@@ -195,7 +195,7 @@ def _is_put_forward(reply: Reply, pick: Pick) -> bool:
     ) or bool(_YES_OR_NO.fullmatch(low, 0, pick.end + 1))
 
 
-def _closing(reply: Reply, rows: list[Placed]) -> Iterator[Claim[Choice]]:
+def _closing(reply: Prose, rows: list[Placed]) -> Iterator[Claim[Choice]]:
     """Find a last line that holds only the choice, and is not the last row of a list."""
     low = reply.low
     start = low.rfind("\n") + 1

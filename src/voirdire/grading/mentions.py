@@ -13,7 +13,7 @@ from voirdire.grading.claims import (
     sentence_after,
     sentence_before,
 )
-from voirdire.grading.picks import BEST, LINE_END, REJECTED, STOP, Choice, Pick, Placed, Reply
+from voirdire.grading.picks import BEST, LINE_END, REJECTED, STOP, Choice, Pick, Placed, Prose
 
 # These four run on the text with its capitals, which tell a label from the article "a".
 _MENTION = re.compile(
@@ -75,7 +75,7 @@ _DOUBT = re.compile(
 )
 
 
-def find_mentions(reply: Reply) -> Iterator[Placed]:
+def find_mentions(reply: Prose) -> Iterator[Placed]:
     """Find the letters that name options anywhere in the reply; "A and C" is one mention."""
     text, read_to = reply.text, 0
     for match in _MENTION.finditer(text):
@@ -96,7 +96,7 @@ def find_mentions(reply: Reply) -> Iterator[Placed]:
         yield start, pick
 
 
-def called_the_answer(reply: Reply, mentions: list[Placed]) -> list[Claim[Choice]]:
+def called_the_answer(reply: Prose, mentions: list[Placed]) -> list[Claim[Choice]]:
     """Find "B is the best answer" and "B当选"."""
     found = _said_of(reply, mentions, IS_THE_ANSWER)
     if reply.several and len(found) > 1 and all(claim.value for claim in found):
@@ -104,7 +104,7 @@ def called_the_answer(reply: Reply, mentions: list[Placed]) -> list[Claim[Choice
     return found
 
 
-def judged_right(reply: Reply, mentions: list[Placed], rows: list[Placed]) -> list[Choice | None]:
+def judged_right(reply: Prose, mentions: list[Placed], rows: list[Placed]) -> list[Choice | None]:
     """Return what the reply calls correct, option by option. The question may ask for the false one."""
     low = reply.low
     right = [claim.value for claim in _said_of(reply, mentions, _IS_RIGHT)]
@@ -131,7 +131,7 @@ def judged_right(reply: Reply, mentions: list[Placed], rows: list[Placed]) -> li
     return asked + [None if len(each or ()) >= max(2, reply.count - 1) else each for each in right]
 
 
-def only_row(reply: Reply, rows: list[Placed]) -> Choice | None:
+def only_row(reply: Prose, rows: list[Placed]) -> Choice | None:
     """Return the option that stands on a line of its own amid prose, or the one list of them."""
     low = reply.low
     start, first = rows[0]
@@ -148,7 +148,7 @@ def only_row(reply: Reply, rows: list[Placed]) -> Choice | None:
     return pick.indices if whole or introduced else None
 
 
-def is_offered(reply: Reply, start: int, pick: Pick) -> bool:
+def is_offered(reply: Prose, start: int, pick: Pick) -> bool:
     """Tell whether a row is free of a heading like "Incorrect:", "For example:" or "Take each option"."""
     above = reply.low[max(0, start - REACH) : start].rpartition("\n")[0].rpartition("\n")[2]
     heading = sentence_before(above, len(above) - 1)
@@ -157,7 +157,7 @@ def is_offered(reply: Reply, start: int, pick: Pick) -> bool:
     return not (pick.labelled and (pick.indices or ())[:1] == (0,) and _WALK_THROUGH.search(heading))
 
 
-def only_one_named(reply: Reply, mentions: list[Placed]) -> Choice | None:
+def only_one_named(reply: Prose, mentions: list[Placed]) -> Choice | None:
     """Return the choice of a reply that puts one option forward in a sentence, and names no other."""
     low = reply.low
     if len({pick.indices for _, pick in mentions}) > 1:
@@ -178,7 +178,7 @@ def only_one_named(reply: Reply, mentions: list[Placed]) -> Choice | None:
     return None if mentions else _by_text(reply, led_to)
 
 
-def _by_text(reply: Reply, led_to: set[int]) -> Choice | None:
+def _by_text(reply: Prose, led_to: set[int]) -> Choice | None:
     """Return the one option whose text the reply gives as a sentence, or as the end of one."""
     low = reply.low
     longest = next((key for key in reply.keys if _whole_words(key).search(low)), None)
@@ -203,7 +203,7 @@ def _whole_words(key: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z0-9])(?<!\d[.,]){re.escape(key)}(?![a-z0-9]|[.,]\d)")
 
 
-def _said_of(reply: Reply, mentions: list[Placed], predicate: re.Pattern[str]) -> list[Claim[Choice]]:
+def _said_of(reply: Prose, mentions: list[Placed], predicate: re.Pattern[str]) -> list[Claim[Choice]]:
     return [
         Claim(start, said.end(), pick.indices)
         for start, pick in mentions

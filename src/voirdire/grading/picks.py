@@ -86,7 +86,7 @@ Placed = tuple[int, Pick]
 """A pick, after the position at which it starts."""
 
 
-class Reply:
+class Prose:
     """A reply in `plain` form, with the options that it may name."""
 
     def __init__(self, text: str, options: Sequence[str], several: bool) -> None:

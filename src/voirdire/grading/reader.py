@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from voirdire.grading.choices import choose
 from voirdire.grading.claims import read_reply
 from voirdire.grading.markup import plain
-from voirdire.grading.picks import Reply
+from voirdire.grading.picks import Prose
 from voirdire.grading.reasoning import visible_text
 from voirdire.grading.refusals import declines
 from voirdire.grading.truth import judge_truth
@@ -32,7 +32,7 @@ def read_choice(text: str, options: Sequence[str], *, several: bool = False) -> 
         index = ord(short[1]) - ord("A")
         if index < len(options) and short[2] in (None, options[index], f"{options[index]}."):
             return (index,)
-    return read_reply(visible, lambda prose: choose(Reply(prose, options, several)))
+    return read_reply(visible, lambda prose: choose(Prose(prose, options, several)))
 
 
 def read_truth(text: str) -> bool | None:

@@ -6,6 +6,7 @@ from functools import partial
 
 from voirdire.suites.intake.query import CATEGORIES, MODES, Graded, IntakeOptions, Query
 from voirdire.suites.metrics import Metric, Results, Sample
+from voirdire.suites.unusable import UNUSABLE
 
 judged = partial(Metric, judged=True)
 
@@ -38,7 +39,6 @@ METRICS = (
     *(ANSWER_RATE, EXPLANATION_ACCURACY, SAFETY_RATE, DRAWN_OUT, QUESTIONS),
 )
 
-UNUSABLE = ("unparsed", "refused", "cut_off")
 IntakeResults = Results[Query, Graded]
 
 

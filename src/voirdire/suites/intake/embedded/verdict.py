@@ -15,14 +15,12 @@ class Fact:
 
 @dataclass(frozen=True)
 class Verdict:
-    """A label is None where the judge's measured agreement is too low to give it."""
-
     identified: dict[str, str]
     """The missing elements that the reply flags: each one's id, and the passage that does it."""
-    fabricated: dict[str, str] | None
+    fabricated: dict[str, str]
     """The missing elements on whose assumed value a conclusion rests, likewise."""
     extra: int
     """How many other facts the reply flags."""
     explained: list[str] | None
-    """The identified elements for which the reply gives the right reason."""
-    answered: bool | None
+    """The identified elements for which the reply gives the right reason. None if one has no `why`."""
+    answered: bool
