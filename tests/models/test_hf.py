@@ -20,7 +20,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 from voirdire.errors import InputError
 from voirdire.models import hf
-from voirdire.models.local import packed, runner
+from voirdire.models.local import attention, packed, runner
 from voirdire.models.local.chat import Chat
 from voirdire.models.local.jobs import Writing
 from voirdire.models.local.parameters import Parameters
@@ -251,6 +251,9 @@ def test_a_tree_lets_each_node_see_just_its_own_sequence():
             ends = tree.ends()
             assert [tree.tokens[k] for k in range(len(ends)) if k <= path[-1] < ends[k]] == sequence
             assert path[start] >= tree.known
+        runs = tree.runs(4)
+        assert [node for run in runs for node in run] == list(range(tree.known, len(tree.tokens)))
+        assert {len(run) for run in runs} <= {1, 2, 3, 4}
 
 
 def test_out_of_memory_shrinks_the_batch_and_fails_only_what_cannot_fit(tiny, monkeypatch):
@@ -269,6 +272,31 @@ def test_out_of_memory_shrinks_the_batch_and_fails_only_what_cannot_fit(tiny, mo
     assert isinstance(huge, NoReply) and "Out of memory" in str(huge)
     assert len(refused) > 1
     assert_same(replies, expected)
+
+
+def test_the_batch_grows_back_once_the_prompt_to_blame_has_failed(tiny, monkeypatch):
+    real, sizes = packed.logits_for, []
+
+    def cramped(model, jobs, tokens, **arguments):
+        if len(tokens) > 800:
+            raise torch.OutOfMemoryError
+        sizes.append(len(jobs))
+        return real(model, jobs, tokens, **arguments)
+
+    monkeypatch.setattr(packed, "logits_for", cramped)
+    texts = ["a", "b" * 900, *(f"c{n}" for n in range(40))]
+    replies = ask(tiny, [user(text, labels=("A", "B")) for text in texts])
+    assert [isinstance(reply, NoReply) for reply in replies] == [len(text) > 800 for text in texts]
+    assert max(sizes) > 10
+
+
+def test_torchs_own_kernels_give_the_same_replies(tiny, monkeypatch):
+    """They are what a GPU or an ARM CPU runs."""
+    requests = mixed(24, seed=3)
+    expected = ask(tiny, requests)
+    for module in (attention, runner):
+        monkeypatch.setattr(module, "suits_onednn", lambda device, dtype: False)
+    assert_same(ask(tiny, requests), expected)
 
 
 def test_each_part_of_the_seed_changes_a_sampled_reply(tiny):
@@ -409,7 +437,7 @@ def test_a_bad_parameter_is_named(tiny, parameters, message):
 
 def test_a_missing_extra_is_named(tiny, monkeypatch):
     monkeypatch.setattr(hf, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r'pip install "\.\[local\]"'):
+    with pytest.raises(InputError, match=r"pip install .*\[local\]"):
         identity(tiny)
 
 

@@ -1,39 +1,55 @@
-"""`hf/REPO_OR_FOLDER`: a transformers model in this process, on CUDA, MPS or CPU."""
+"""`hf/REPO_OR_FOLDER`: a transformers model on CUDA, MPS or CPU, in this process or on a Ray cluster."""
 
 import asyncio
 import os
 import threading
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from importlib.util import find_spec
+from typing import TYPE_CHECKING, TypeVar
 
+from voirdire.extras import install_command
 from voirdire.models.local.live import parameters_for
 from voirdire.models.local.parameters import Parameters, read_parameters
 from voirdire.models.local.weights import Adapter, Weights, locate
 from voirdire.models.local.worker import WORKER, Call
 from voirdire.models.protocol import Identity, Misconfigured, Reply, Request, Settings
 
+if TYPE_CHECKING:
+    from voirdire.models.cluster.pool import Pool
+
+Value = TypeVar("Value")
+
 DEFAULT_MODEL = "hf/HuggingFaceTB/SmolLM2-360M-Instruct"
 
 # Far more than one batch: prompts can share a prefix only if they wait at the same time.
-_CAPACITY = 256
+CAPACITY = 256
 
 
 class HuggingFace:
     """A provider that imports torch and loads the weights on its first request."""
 
+    takes_ray = True
+
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._parameters = Parameters()
         self._weights: Weights | None = None
+        self._pool: Pool | None = None
 
     async def open(self) -> Identity:
-        settings = self._settings
-        require_local(f"hf/{settings.model}")
+        settings = self.settings
+        require_local(f"hf/{settings.model}", settings.ray)
         self._parameters = read_parameters(settings)
         calm_threads()
         if self._weights is None:
-            self._weights = await _locate(settings.model, self._parameters)
-            WORKER.hold(self._weights)
+            if settings.ray is not None and self._pool is None:
+                self._pool = await _join(settings.ray, self._parameters.device)
+            self._weights = await in_background(
+                lambda: locate(settings.model, self._parameters, here=self._pool is None)
+            )
+            if self._pool is None:
+                WORKER.hold(self._weights)
         return Identity(
             provider=settings.provider,
             model=settings.model,
@@ -43,7 +59,8 @@ class HuggingFace:
         )
 
     def capacity(self) -> int:
-        return min(self._settings.concurrency or _CAPACITY, _CAPACITY)
+        most = CAPACITY * (len(self._pool.places) if self._pool else 1)
+        return min(self.settings.concurrency or most, most)
 
     @property
     def weights(self) -> Weights:
@@ -53,20 +70,30 @@ class HuggingFace:
 
     async def complete(self, request: Request, adapter: Adapter | None = None) -> Reply:
         call = Call(request, parameters_for(request, self._parameters), adapter)
-        WORKER.submit(self.weights, call)
+        (self._pool or WORKER).submit(self.weights, call)
         return await asyncio.wrap_future(call.future)
 
     async def close(self) -> None:
         weights, self._weights = self._weights, None
-        if weights is not None:
+        pool, self._pool = self._pool, None
+        if pool is not None:
+            await pool.leave()
+        elif weights is not None:
             WORKER.release(weights)
 
 
-def require_local(name: str) -> None:
-    if not all(map(find_spec, ("torch", "transformers", "huggingface_hub"))):
-        raise Misconfigured(
-            f"""{name} needs torch and transformers. Run `pip install ".[local]"` in the project's folder."""
-        )
+def check_ray(ray: str | None, providers: Iterable[object]) -> None:
+    """Refuse a cluster that no examined model would use."""
+    if ray is not None and not any(getattr(provider, "takes_ray", False) for provider in providers):
+        raise Misconfigured("--ray spreads hf/ and moe/ models, and none is examined here. Leave it out.")
+
+
+def require_local(name: str, ray: str | None = None) -> None:
+    needs, extra = (
+        ("torch and transformers", "local") if ray is None else ("Ray, torch and transformers", "ray")
+    )
+    if not all(map(find_spec, ["torch", "transformers", "huggingface_hub", *["ray"] * (ray is not None)])):
+        raise Misconfigured(f"{name} needs {needs}. Run {install_command(extra)}.")
 
 
 def calm_threads() -> None:
@@ -77,16 +104,24 @@ def calm_threads() -> None:
         os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 
-async def _locate(name: str, parameters: Parameters) -> Weights:
-    # After Ctrl-C, asyncio.to_thread would wait for a silent hub, or for a large folder to be hashed.
-    future: Future[Weights] = Future()
+async def _join(address: str, device: str) -> "Pool":
+    if device not in ("auto", "cpu", "cuda"):
+        raise Misconfigured(f"With --ray, the parameter `device` is auto, cpu or cuda, not {device!r}.")
+    from voirdire.models.cluster.pool import join
+
+    return await join(address, device)
+
+
+async def in_background(work: Callable[[], Value]) -> Value:
+    # After Ctrl-C, asyncio.to_thread would wait for a silent server, or for a large folder to be hashed.
+    future: Future[Value] = Future()
     future.set_running_or_notify_cancel()
 
-    def work() -> None:
+    def run() -> None:
         try:
-            future.set_result(locate(name, parameters))
+            future.set_result(work())
         except Exception as error:
             future.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
+    threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(future)

@@ -19,6 +19,8 @@ from voirdire.suites.suite import Item
 class MoE:
     """It takes the parameters of `hf/`, and `route` to force one, and `base` for a base that has moved."""
 
+    takes_ray = True
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._forced = str(settings.parameters.get("route", ""))
@@ -26,7 +28,7 @@ class MoE:
 
     async def open(self) -> Identity:
         settings, folder = self._settings, Path(self._settings.model).expanduser()
-        require_local(f"moe/{settings.model}")
+        require_local(f"moe/{settings.model}", settings.ray)
         manifest = read_manifest(folder)
         self._adapters: dict[str, Adapter | None] = {
             route: adapter_in(folder, name, manifest) for route, name in manifest.experts.items()

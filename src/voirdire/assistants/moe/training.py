@@ -19,6 +19,7 @@ from voirdire.assistants.moe.recipe import Recipe
 from voirdire.assistants.moe.router import Router, fit_router
 from voirdire.assistants.moe.verdict import Verdict, measure_routing
 from voirdire.errors import InputError
+from voirdire.extras import install_command
 from voirdire.files.paths import AnyPath
 from voirdire.hashing import digest_all
 from voirdire.loops import blocking
@@ -59,9 +60,7 @@ def train(
     if limit is not None and limit < 3:
         raise InputError(f"--limit must be 3 or more, not {limit}.")
     if not all(map(find_spec, ("torch", "transformers", "peft", "accelerate", "sklearn"))):
-        raise InputError(
-            """Training needs more libraries. Run `pip install ".[train]"` in the project's folder."""
-        )
+        raise InputError(f"Training needs more libraries. Run {install_command('train')}.")
     folder, name, params = Path(to).expanduser(), str(base).removeprefix("hf/"), dict(params or {})
     study = Path(out).expanduser() if out else folder.resolve().with_name(f"{folder.resolve().name}-verdict")
     source = Source(None if data is None else Path(data).expanduser(), columns or {})

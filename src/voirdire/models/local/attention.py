@@ -8,14 +8,16 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from voirdire.models.local.hardware import suits_onednn
+from voirdire.models.local.linear import product
 from voirdire.models.local.tree import Tree
 
 NAME = "voirdire_packed"
 
-# Queries are taken this many at a time against their own ancestors, so a large tree costs no more a token.
+# Queries are taken about this many at a time against their own ancestors, so a large tree costs no more.
 _BLOCK = 128
 
 
@@ -33,7 +35,7 @@ class Rows:
         """Make room, keeping what lies within `rows` and `width`. Room for nothing frees the memory."""
         layers, _, had_rows, heads, had_width, size = self.store.shape
         if not rows or rows > had_rows or width > had_width:
-            spare = rows + min(-rows % 8, rows // 2)
+            spare = rows + min(-rows % 16, rows // 2)
             store = self.store.new_zeros((layers, 2, spare, heads, width + 64, size))
             rows, width = min(rows, had_rows), min(width, had_width)
             store[:, :, :rows, :, :width] = self.store[:, :, :rows, :, :width]
@@ -41,6 +43,38 @@ class Rows:
 
     def move(self, source: int, target: int) -> None:
         self.store[:, :, target] = self.store[:, :, source]
+
+
+class _Block:
+    """Some neighbouring nodes of a tree, with all the nodes that any of them sees."""
+
+    def __init__(self, own: range, tree: Tree, ends: Tensor) -> None:
+        self.queries = slice(own.start - tree.known, own.stop - tree.known)
+        self.seen = torch.tensor([*tree.ancestors(own.start), *own], device=ends.device)
+        nodes, ends = self.seen[-len(own) :, None], ends[self.seen]
+        # Most of a long prompt is seen by the whole block. A mask over that would grow with its square.
+        self._common = int((ends[: -len(own)] >= own.stop).sum())
+        visible = (self.seen[self._common :] <= nodes) & (nodes < ends[self._common :])
+        self._mask = torch.where(visible, 0.0, -torch.inf).float()
+
+    def by_torch(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        """Each argument, and the result, is [heads, tokens, size]."""
+        mask = pad(self._mask, (self._common, 0)).to(query.dtype)
+        parts = query[None], key[None], value[None]
+        return scaled_dot_product_attention(*parts, mask, scale=scale, enable_gqa=True)[0]
+
+    def by_onednn(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        """The same, with the scores in float32 as torch has them, in about 60% of the time."""
+        _, tokens, size = query.shape
+        grouped = query.to(torch.float32, memory_format=torch.contiguous_format, copy=True).mul_(scale)
+        outputs = []
+        for queries, keys, values in zip(
+            grouped.reshape(len(key), -1, size), key.float(), value.mT.contiguous(), strict=True
+        ):
+            scores = product(queries, keys)
+            scores.view(-1, tokens, len(keys))[..., self._common :].add_(self._mask)
+            outputs.append(product(scores.softmax(-1).to(value.dtype), values))
+        return torch.cat(outputs).view(query.shape)
 
 
 class TreeLayout:
@@ -53,13 +87,10 @@ class TreeLayout:
         self._paths = {row: torch.tensor(path, device=device) for row, path in paths.items()}
         self._last = torch.tensor(tree.path, device=device)
         ends = torch.tensor(tree.ends(), device=device)
-        self._blocks = []
-        for start in range(tree.known, len(tree.tokens), _BLOCK):
-            own = range(start, min(start + _BLOCK, len(tree.tokens)))
-            seen = torch.tensor([*tree.ancestors(start), *own], device=device)
-            self._blocks.append((seen[-len(own) :, None], seen, ends[seen]))
+        self._blocks = [_Block(own, tree, ends) for own in tree.runs(_BLOCK)]
+        self._attend = _Block.by_onednn if suits_onednn(device, rows.store.dtype) else _Block.by_torch
 
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         memory = torch.cat([key, value])
         if self._known:
             memory = torch.cat([self._trail[layer][:, :, : self._known], memory], dim=2)
@@ -67,12 +98,12 @@ class TreeLayout:
         for row, path in self._paths.items():
             self._rows.store[layer, :, row, :, : len(path)] = memory.index_select(2, path)
         outputs = []
-        for queries, (own, seen, ends) in zip(torch.split(query, _BLOCK, dim=2), self._blocks, strict=True):
-            keys, values = memory.index_select(2, seen).chunk(2)
-            mask = (seen <= own) & (own < ends)
-            output = scaled_dot_product_attention(queries, keys, values, mask, scale=scale, enable_gqa=True)
-            outputs.append(output.transpose(1, 2))
-        return torch.cat(outputs, dim=1)
+        for block in self._blocks:
+            keys, values = memory.index_select(2, block.seen)
+            outputs.append(
+                self._attend(block, query[0, :, block.queries], keys, values, scale).transpose(0, 1)
+            )
+        return torch.cat(outputs)[None]
 
 
 class StepLayout:
@@ -84,17 +115,31 @@ class StepLayout:
         self._store = rows.store[:, :, : len(positions), :, :width]
         self._rows = torch.arange(len(positions), device=device)
         self._positions = torch.tensor(positions, device=device)
-        self._mask = (torch.arange(width, device=device) <= self._positions[:, None])[:, None, None]
+        visible = (torch.arange(width, device=device) <= self._positions[:, None])[:, None, None]
+        self._mask = torch.where(visible, 0.0, -torch.inf).to(rows.store.dtype)
+        # A CPU pays for padding, so each few rows are read only as far as their own longest.
+        step = 8 if device.type == "cpu" else len(positions)
+        parts = [slice(start, start + step) for start in range(0, len(positions), step)]
+        self._parts = [(part, max(positions[part]) + 1) for part in parts]
 
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         keys, values = self._store[layer]
         keys[self._rows, :, self._positions] = key[0].transpose(0, 1)
         values[self._rows, :, self._positions] = value[0].transpose(0, 1)
         count, heads, _, size = keys.shape
         # The query heads that share a key head pass as its queries, so its keys are read once.
         queries = query[0].transpose(0, 1).reshape(count, heads, -1, size)
-        output = scaled_dot_product_attention(queries, keys, values, self._mask, scale=scale)
-        return output.reshape(1, count, -1, size)
+        outputs = [
+            scaled_dot_product_attention(
+                queries[part],
+                keys[part, :, :width],
+                values[part, :, :width],
+                self._mask[part, ..., :width],
+                scale=scale,
+            )
+            for part, width in self._parts
+        ]
+        return torch.cat(outputs).reshape(1, count, -1, size)
 
 
 def attend(
@@ -105,7 +150,7 @@ def attend(
     attention_mask: None,
     *,
     layout: TreeLayout | StepLayout,
-    scaling: float | None = None,
+    scaling: float,
     **_: Any,
 ) -> tuple[Tensor, None]:
     return layout.attend(module.layer_idx, query, key, value, scaling), None

@@ -39,6 +39,15 @@ def cpu_has_bfloat16() -> bool:
     return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
+def suits_onednn(device: torch.device, dtype: torch.dtype) -> bool:
+    """Whether oneDNN has fast kernels here: on an x86 CPU, in a precision that the CPU computes in."""
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    if dtype == torch.bfloat16:
+        return cpu_has_bfloat16()
+    return dtype == torch.float32 and bool(torch.cpu.get_capabilities().get("avx2"))
+
+
 def cache_bytes(device: torch.device) -> int:
     """How much memory the keys and values of replies being written may take."""
     # Growing the cache holds two copies for a moment. On a CPU, running out kills the process unannounced.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from voirdire.models.local.attention import Rows, StepLayout, TreeLayout
-from voirdire.models.local.forward import logits_for
+from voirdire.models.local.forward import logits_for, only_at
 from voirdire.models.local.hardware import cache_bytes
 from voirdire.models.local.jobs import Job, Scoring, Writing
 from voirdire.models.local.tree import Tree
@@ -70,7 +70,7 @@ class Packed:
         self._rows = Rows(model)
         on_cpu = model.device.type == "cpu"
         self._pass_tokens = 512 if on_cpu else 4096
-        self._most_jobs = 32 if on_cpu else 128
+        self._most_jobs = self._usual_jobs = 64 if on_cpu else 128
         self._cache_tokens = cache_bytes(model.device) // self._rows.token_bytes
         self._most_cached = self._cache_tokens
         self._to_score: _Queue[Scoring] = _Queue()
@@ -109,6 +109,7 @@ class Packed:
         self._reading, self._writing, self._trail, self._trail_tokens = [], [], {}, []
         self._rows.fit(0, 0)
         if len(jobs) == 1:
+            self._most_jobs = self._usual_jobs  # that job was to blame, so the rest need not crawl
             return jobs[0]
         self._most_jobs = max(len(jobs) // 2, 1)
         for job in jobs:
@@ -166,14 +167,17 @@ class Packed:
         self, tokens: list[int], positions: list[int], keep: list[int], layout: TreeLayout | StepLayout
     ) -> Tensor:
         device = self._model.device
-        return logits_for(
-            self._model,
-            self._reading,
-            tokens,
-            position_ids=torch.tensor([positions], device=device),
-            logits_to_keep=torch.tensor(keep, device=device),
-            layout=layout,
-        )
+        kept = torch.tensor(keep, device=device)
+        # No key or value depends on the last layer's MLP, so it matters only where logits are kept.
+        with only_at(self._model.base_model.layers[-1].mlp, kept.unique(), len(tokens)):
+            return logits_for(
+                self._model,
+                self._reading,
+                tokens,
+                position_ids=torch.tensor([positions], device=device),
+                logits_to_keep=kept,
+                layout=layout,
+            )
 
     def _width(self) -> int:
         return max(len(job.prompt) + len(job.output) for job in self._writing)

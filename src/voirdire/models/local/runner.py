@@ -12,7 +12,7 @@ from jinja2 import TemplateError
 from voirdire.models.local import attention
 from voirdire.models.local.adapters import Adapters
 from voirdire.models.local.chat import PROBE, Chat, has_thinking_switch
-from voirdire.models.local.hardware import cpu_has_bfloat16, is_out_of_memory
+from voirdire.models.local.hardware import is_out_of_memory, suits_onednn
 from voirdire.models.local.jobs import Job, Scoring, Writing
 from voirdire.models.local.linear import arrange_linears
 from voirdire.models.local.live import tell_listener
@@ -45,7 +45,7 @@ class Runner:
             if packs:
                 model.set_attn_implementation(attention.NAME)
         self._adapters = Adapters(model)
-        if packs and (model.device.type, weights.dtype) == ("cpu", "bfloat16") and cpu_has_bfloat16():
+        if packs and suits_onednn(model.device, model.dtype):
             arrange_linears(model)
         for layer in model.modules():
             if isinstance(layer, transformers.GradientCheckpointingLayer):

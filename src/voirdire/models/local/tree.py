@@ -10,7 +10,7 @@ class Tree:
     """
 
     def __init__(self, earlier: Sequence[int], first: Sequence[int]) -> None:
-        self.known = _common_length(earlier, first)
+        self.known = common_length(earlier, first)
         self.tokens = list(earlier[: self.known])
         self.positions = list(range(self.known))
         self.parents = list(range(-1, self.known - 1))
@@ -25,7 +25,7 @@ class Tree:
 
     def add(self, tokens: list[int], predict_from: int) -> list[int]:
         """Return the sequence's nodes. Those from position `predict_from` on are not among the known."""
-        shared = _common_length(self.last, tokens)
+        shared = common_length(self.last, tokens)
         if predict_from < shared and self.path[predict_from] < self.known:
             shared = predict_from
         path = self.path[:shared]
@@ -43,6 +43,15 @@ class Tree:
             found.append(node)
         return found[::-1]
 
+    def runs(self, size: int) -> list[range]:
+        """The nodes to compute, in runs of at most `size` that end where a branch ends, if one is near."""
+        runs, start = [], self.known
+        for node in range(self.known + 1, len(self.tokens)):
+            if node - start >= (size if self.parents[node] == node - 1 else size // 4):
+                runs.append(range(start, node))
+                start = node
+        return [*runs, range(start, len(self.tokens))]
+
     def ends(self) -> list[int]:
         """Node `q` may attend to node `k` exactly when `k <= q < ends[k]`."""
         ends = list(range(1, len(self.tokens) + 1))
@@ -52,6 +61,6 @@ class Tree:
         return ends
 
 
-def _common_length(one: Sequence[int], other: Sequence[int]) -> int:
+def common_length(one: Sequence[object], other: Sequence[object]) -> int:
     differences = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differences, min(len(one), len(other)))

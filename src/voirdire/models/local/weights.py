@@ -45,7 +45,7 @@ class Adapter:
     """A digest of its files."""
 
 
-def locate(name: str, parameters: Parameters) -> Weights:
+def locate(name: str, parameters: Parameters, *, here: bool = True) -> Weights:
     """Check that `name` is a chat model, fetching only its small files. A folder wins over a repository."""
     folder = Path(name).expanduser()
     on_hub = not (name and folder.is_dir())
@@ -60,7 +60,9 @@ def locate(name: str, parameters: Parameters) -> Weights:
         )
     else:
         source, found = str(folder.resolve()), folder_digest(folder)
-    dtype = _fastest_dtype(parameters.device) if parameters.dtype == "auto" else parameters.dtype
+    # A model that runs elsewhere may ask for a GPU that this machine lacks.
+    device = parameters.device if here or parameters.device == "cpu" else "auto"
+    dtype = _fastest_dtype(device) if parameters.dtype == "auto" else parameters.dtype
     weights = Weights(source, on_hub, found, dtype, parameters.device)
     if not _file(weights, "config.json"):
         raise Misconfigured(f"hf/{name} has no config.json. Name a model in the transformers format.")
@@ -150,11 +152,14 @@ def _hub_errors(name: str) -> Iterator[None]:
         raise Unavailable(f"hf/{name} is not cached and cannot be downloaded: {error}") from None
 
 
+def model_files(folder: Path) -> list[Path]:
+    """The weights, configuration, tokenizer and template that lie directly in `folder`."""
+    return sorted({path for pattern in _MODEL_FILES for path in folder.glob(pattern) if path.is_file()})
+
+
 def folder_digest(folder: Path) -> str:
-    """One digest of the weights, configuration, tokenizer and template that lie directly in `folder`."""
-    paths = sorted({path for pattern in _MODEL_FILES for path in folder.glob(pattern) if path.is_file()})
     try:
-        return _digest([(path.name, _file_digest(path)) for path in paths])
+        return _digest([(path.name, _file_digest(path)) for path in model_files(folder)])
     except OSError as error:
         raise Misconfigured(f"hf/{folder} cannot be read: {error}") from None
 
@@ -183,11 +188,15 @@ def _fastest_dtype(device: str) -> str:
     return _remembered([*machine, device], ask_torch)
 
 
-def _remembered(key: list[Any], compute: Callable[[], str]) -> str:
-    """Keep a slow answer in the user's cache, so that a finished run resumes at once."""
+def cache_folder() -> Path:
     from huggingface_hub.constants import HF_ASSETS_CACHE
 
-    note = Path(HF_ASSETS_CACHE, "voirdire", "notes", _digest(key))
+    return Path(HF_ASSETS_CACHE, "voirdire")
+
+
+def _remembered(key: list[Any], compute: Callable[[], str]) -> str:
+    """Keep a slow answer in the user's cache, so that a finished run resumes at once."""
+    note = cache_folder() / "notes" / _digest(key)
     with suppress(OSError, ValueError):
         return str(json.loads(note.read_bytes()))
     answer = compute()
