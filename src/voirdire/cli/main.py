@@ -9,15 +9,31 @@ from typing import Annotated
 import typer
 
 import voirdire
-from voirdire.cli import ask, export, grade, report, run, serve, train, trial
+from voirdire.cli import (
+    ask,
+    audit,
+    export,
+    generate,
+    grade,
+    prompts,
+    report,
+    review,
+    run,
+    serve,
+    template,
+    train,
+    trial,
+)
 from voirdire.errors import VoirdireError
 
 # Plain help: rich's would take longer to import than all the rest.
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-for command in (run.run, grade.grade, report.report, export.export, trial.trial, train.train):
-    app.command(no_args_is_help=command in (run.run, trial.trial, train.train))(command)
-app.command(no_args_is_help=True)(serve.serve)
-app.command()(ask.ask)
+_EXAMINING = (run.run, grade.grade, report.report, export.export)
+_AUTHORING = (template.template, prompts.prompts, audit.audit, generate.generate, review.review)
+_ASSISTING = (ask.ask, trial.trial, train.train, serve.serve)
+_NEED_NO_ARGUMENT = (grade.grade, report.report, export.export, ask.ask)
+for command in (*_EXAMINING, *_AUTHORING, *_ASSISTING):
+    app.command(no_args_is_help=command not in _NEED_NO_ARGUMENT)(command)
 
 
 def _print_version(wanted: bool) -> None:
