@@ -1,12 +1,17 @@
 """JuryBench's full design against a scripted server: time, memory, and the report. Its scores mean nothing.
 
 python benchmarks/jury_scale.py [--cases 500] [--models 20] [--keep FOLDER]
+python benchmarks/jury_scale.py --study FOLDER/study    # the report alone, of a study that was kept
+
+Opening the report needs `chromium` on the PATH.
 """
 
 import argparse
 import json
+import shutil
 import time
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from measuring import Server, measure, serving
@@ -15,6 +20,16 @@ import voirdire
 
 BUNDLED = Path(voirdire.__file__).parent / "suites" / "jury" / "data" / "cases.jsonl"
 CASES, MODELS, CALLS_A_CASE = 500, 20, 48
+OPENINGS = 5
+# Searches the items, and gives the time since the page was asked for once the answer is drawn.
+SEARCH = """async () => {
+  const box = Object.assign(document.getElementById("search"), { value: "docket" });
+  box.dispatchEvent(new Event("input", { bubbles: true }));
+  box.scrollIntoView();
+  await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
+  if (!document.querySelector(".item")) throw new Error("The search found nothing.");
+  return performance.now() / 1000;
+}"""
 
 
 def write_cases(path, count):
@@ -41,17 +56,36 @@ def run_design(cases, models, folder):
     return cost, seen.answered, seen.first_at - start
 
 
-def main(cases, models, folder):
-    study = folder / "study"
+def opening(report):
+    """Seconds, and those of the main thread's CPU, until a new Chromium has drawn a search of the items."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable")
+        page.goto(report.resolve().as_uri())
+        seconds = page.evaluate(SEARCH)
+        metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
+    return seconds, metrics["ThreadTime"]
+
+
+def time_run(cases, models, folder):
     run, calls, first_s = run_design(cases, models, folder)
     print(f"{cases * CALLS_A_CASE * models:,} calls in the design, {calls:,} with the noise floor")
     print(f"first request after {first_s:.2f} s")
     each_ms = run.cpu_seconds / calls * 1000
     print(f"run: {run.seconds:.1f} s, {each_ms:.3f} ms of CPU a call, {run.peak_mb:.0f} MB", flush=True)
+    return folder / "study"
+
+
+def time_report(study):
     report = measure("report", study)
     print(f"report: {report.seconds:.1f} s, {report.cpu_seconds:.1f} s of CPU, {report.peak_mb:.0f} MB")
     for name in ("study.sqlite", "report.html"):
-        print(f"{name}: {(study / name).stat().st_size / 1e6:.0f} MB")
+        print(f"{name}: {(study / name).stat().st_size / 1e6:.1f} MB")
+    seconds, cpu = map(median, zip(*(opening(study / "report.html") for _ in range(OPENINGS)), strict=True))
+    print(f"opening, median of {OPENINGS}: {seconds:.2f} s, {cpu:.2f} s of the main thread's CPU")
 
 
 if __name__ == "__main__":
@@ -59,6 +93,8 @@ if __name__ == "__main__":
     parser.add_argument("--cases", type=int, default=CASES)
     parser.add_argument("--models", type=int, default=MODELS)
     parser.add_argument("--keep", type=Path, help="an existing folder to leave the study in")
+    parser.add_argument("--study", type=Path, help="a study that was kept, in place of a new run")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        main(arguments.cases, arguments.models, arguments.keep or Path(scratch))
+        folder = arguments.keep or Path(scratch)
+        time_report(arguments.study or time_run(arguments.cases, arguments.models, folder))

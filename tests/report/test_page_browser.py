@@ -119,6 +119,16 @@ def test_a_slice_leads_to_its_items_by_keyboard(page):
     expect(page.locator(".item[open] .text").first).to_contain_text("Question 2: who may appeal?")
 
 
+def test_the_keyboard_keeps_its_place_on_the_last_page_and_copies_the_command(page):
+    page.press("#next", "Enter")
+    page.keyboard.press("Tab")
+    expect(page.locator("#previous")).to_be_focused()
+    page.get_by_role("button", name="Copy").press("Enter")
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    page.press("#search", "ControlOrMeta+V")
+    expect(page.locator("#search")).to_have_value("voirdire run FILE -m openai/good -m openai/poor --seed 0")
+
+
 def test_markup_in_a_reply_a_slice_or_a_label_stays_text(questions, visit):
     voirdire.run(questions, "openai/poor", label="<i id=injected>")
     page = visit()
@@ -197,6 +207,9 @@ def test_a_large_study_keeps_the_same_items_for_all_models_and_says_so(questions
     assert {"q0", "q1"} <= set(kept)  # the unusable replies
     assert {int(id_[1:]) % 3 for id_ in kept} == {0, 1, 2}  # every topic
     assert f"holds {len(kept)} of 30 items" in page.locator(".left-out").inner_text()
+    page.get_by_text("Which items of own are left out").click()
+    named = page.locator("#items details.on-screen .text").inner_text().split(", ")
+    assert sorted(named + kept) == sorted(f"q{number}" for number in range(30))
     assert "Left out to keep this page small" in page.locator("#suite-0").inner_text()
     for model in ("openai/good", "openai/poor"):
         page.select_option("#model", model)

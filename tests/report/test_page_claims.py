@@ -3,7 +3,9 @@
 import html
 import json
 import re
+from itertools import combinations
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -13,7 +15,7 @@ from support.command import voirdire as command
 from support.scripted import prompt_of
 
 import voirdire
-from voirdire.report import plots, sentences
+from voirdire.report import amounts, glossary, plots, sentences
 from voirdire.report.board import Board, Measure
 from voirdire.report.excerpts import disagree
 from voirdire.report.marking import marked
@@ -37,14 +39,16 @@ def pair(value, low, high, **more):
     return Comparison(value=value, low=low, high=high, **about | more)
 
 
-def said(scores, *comparisons, guess=None, better="higher"):
-    measure = Measure(Metric("m", "", better, headline=True, baseline="guess_rate"), None)
-    board = Board("s", registry.get("policy"), [], [], {measure: {(): {one.model: one for one in scores}}})
+def said(scores, *comparisons, guess=None, better="higher", suite="policy", name="m", bounds=(0, 1)):
+    measure = Measure(Metric(name, "", better, bounds, headline=True, baseline="guess_rate"), None)
+    runs = [SimpleNamespace(model=one.model, corrections=[]) for one in scores]
+    board = Board("s", registry.get(suite), runs, [], {measure: {(): {one.model: one for one in scores}}})
     if guess:
         board.scores[Measure(Metric("guess_rate", ""), None)] = {(): {guess.model: guess}}
-    board.comparisons[measure] = {tuple(one.slice.items()): [one] for one in comparisons}
-    [(_, paragraphs)] = sentences.conclusions(board)
-    return " ".join(paragraphs)
+    for one in comparisons:
+        board.comparisons.setdefault(measure, {}).setdefault(tuple(one.slice.items()), []).append(one)
+    [finding] = sentences.conclusions(board)
+    return f"{finding.verdict} {finding.figures}".strip()
 
 
 TWO = [score("a", 0.3, 0.2, 0.4), score("b", 0.5, 0.4, 0.6)]
@@ -52,46 +56,98 @@ TWO = [score("a", 0.3, 0.2, 0.4), score("b", 0.5, 0.4, 0.6)]
 
 def test_an_interval_that_misses_zero_is_no_difference_without_holm():
     text = said(TWO, pair(-0.2, -0.3, -0.1, p_holm=0.2))
-    assert "no clear difference between a and b" in text
-    assert "better" not in text
+    assert text.startswith("No clear difference between the models.")
+    assert "beats" not in text
 
 
 @pytest.mark.parametrize(
     ("better", "words"),
-    [("higher", "b does better than a"), ("lower", "a does better than b"), (None, "b is higher than a")],
+    [("higher", "b beats a"), ("lower", "a beats b"), (None, "b is higher than a")],
 )
 def test_a_difference_follows_the_metrics_direction(better, words):
     text = said(TWO, pair(-0.2, -0.35, -0.1, different=True), better=better)
-    assert f"{words} by 0.200 (0.100 to 0.350)" in text
+    assert text.startswith(f"{words} by 20 points (10 to 35).")
 
 
 def test_a_slice_that_goes_the_other_way_is_named():
     reversed_ = pair(0.4, 0.3, 0.5, different=True, slice={"level": "3"})
     text = said(TWO, pair(-0.2, -0.3, -0.1, different=True), reversed_)
-    assert "Within “level 3”, a does better than b." in text
+    assert "a beats b on application (level 3) by 40 points (30 to 50)." in text
+
+
+def test_a_lead_in_one_slice_is_not_made_a_lead_overall():
+    levels = [pair(0.04, 0.02, 0.06, different=level == "3", slice={"level": level}) for level in "123"]
+    assert said(TWO, pair(0.01, -0.01, 0.03), *levels).startswith(
+        "No clear difference overall between the models. a beats b on application (level 3) by 4 points "
+        "(2 to 6). No clear difference on memorisation (level 1) or understanding (level 2)."
+    )
+    assert "application" not in said(TWO, pair(0.01, -0.01, 0.03), *levels, suite="questions")
+
+
+@pytest.mark.parametrize(("better", "top", "rival"), [("higher", "e", "d"), ("lower", "a", "b")])
+def test_of_many_models_the_best_beats_only_those_that_it_clearly_does(better, top, rival):
+    values = dict(zip("abcde", (0.1, 0.2, 0.3, 0.4, 0.5), strict=True))
+    pairs = [
+        pair(x - y, x - y - 0.1, x - y + 0.1, model=a, other=b, different=y - x > 0.15)
+        for (a, x), (b, y) in combinations(values.items(), 2)
+    ]
+    assert said([score(*one) for one in values.items()], *pairs, better=better).startswith(
+        f"{top} has the best score, and beats 3 of the 4 others. No clear difference between it and {rival}."
+    )
+
+
+def test_pairs_that_were_never_compared_are_not_called_alike():
+    assert "in the 1 pair compared" in said([*TWO, score("c", 0.9, 0.8, 1)], pair(-0.2, -0.5, 0.1))
+
+
+def test_rounding_hides_neither_a_small_lead_nor_a_rare_mistake():
+    share = Metric("m", "")
+    assert amounts.gap(pair(-0.04, -0.077, -0.003), share) == "4.0 points (0.3 to 7.7)"
+    assert amounts.level(score("a", 0.998, 0.97, 1), share) == "99.8% (97.0 to 100.0)"
+    assert amounts.level(score("a", 0.624, 0.621, 0.627), share) == "62.4% (62.1 to 62.7)"
+    assert amounts.level(score("a", -0.5, -1, -0.002), Metric("m", "", bounds=None)).endswith("to −0.002)")
+
+
+@pytest.mark.parametrize("name", glossary.GLOSSARIES)
+def test_the_glossary_names_every_headline_and_nothing_that_is_gone(name):
+    words, metrics = glossary.GLOSSARIES[name], registry.get(name).metrics
+    assert {m.name for m in metrics if m.headline} <= {*words.metrics}
+    assert {*words.metrics, *words.effects} <= {m.name for m in metrics}
 
 
 @pytest.mark.parametrize(
     ("ours", "words"),
     [
-        ((0.7, 0.61, 0.8), "lies wholly above"),
-        ((0.65, 0.55, 0.75), "does not show that it beats guessing"),  # above the guesser's value alone
-        ((0.2, 0.1, 0.3), "lies wholly below"),
+        ((0.7, 0.61, 0.8), "a beats guessing"),
+        ((0.65, 0.55, 0.75), "a does not clearly beat guessing"),  # above the guesser's value alone
+        ((0.2, 0.1, 0.3), "a does worse than guessing"),
     ],
 )
 def test_claims_against_the_guesser_rest_on_both_intervals(ours, words):
     assert words in said([score("a", *ours)], guess=score("a", 0.5, 0.4, 0.6))
 
 
+def test_where_lower_is_better_a_low_score_beats_the_guesser():
+    assert "a beats guessing" in said(
+        [score("a", 0.2, 0.1, 0.3)], guess=score("a", 0.5, 0.4, 0.6), better="lower"
+    )
+
+
 def test_without_an_interval_nothing_is_claimed_against_the_guesser():
     text = said([score("a", 1.0)], guess=score("a", 0.5))
-    assert text == "a scores 1.000 (no interval). A guesser with no knowledge gets 0.500."
+    assert text == "a scores 100% (no interval). A guesser gets 50%."
 
 
 def test_an_effect_needs_the_corrected_p():
-    text = said([score("a", 1, 0.5, 1.5, p=0.001, p_holm=0.01), score("b", 2, 1, 3, p=0.01, p_holm=0.06)])
-    assert "There is a clear effect for a at" in text
-    assert "There is no clear effect for b at" in text
+    scores = [
+        score("a", 1, 0.5, 1.5, p=0.001, p_holm=0.01),
+        score("b", 2, 1, 3, p=0.01, p_holm=0.06),
+        score("c", -1, -1.5, -0.5, p=0.001, p_holm=0.01),
+    ]
+    assert said(scores, suite="jury", name="statement_effect", better=None, bounds=None).startswith(
+        "a is milder when the defendant speaks. c is harsher when the defendant speaks. "
+        "No clear effect for b."
+    )
 
 
 def test_the_grid_of_pairs_is_row_minus_column():
@@ -159,7 +215,7 @@ def test_methods_give_the_parameters_really_sent_and_comparisons_their_settings(
     voirdire.run("policy", "openai/strict", limit=12)
     voirdire.run("policy", "openai/warm", limit=12, params={"temperature": 0.7})
     command("report")
-    strict, warm = text_of("methods").split("openai/warm")
+    strict, warm = text_of("methods").rsplit("openai/warm", 1)
     assert "Parameters sent none Parameters dropped temperature" in strict
     assert "Parameters sent temperature=0.7 Parameters dropped none" in warm
     assert "temperature: unset against 0.7" in text_of("suite-0")

@@ -1,11 +1,14 @@
 """One suite's findings, arranged for the page to look up."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
 from voirdire.report import wording
+from voirdire.report.glossary import GLOSSARIES, Glossary
 from voirdire.report.result import Result
 from voirdire.study.comparing import ALPHA
 from voirdire.study.findings import Comparison, RunSummary, Score
@@ -14,6 +17,7 @@ from voirdire.suites.metrics import Metric
 from voirdire.suites.registry import AnySuite
 
 Slice = tuple[tuple[str, str], ...]
+_NEEDS_ITS_NAME = re.compile(r"[\W\d]*|.|true|false|yes|no|with|without|change", re.IGNORECASE)
 
 
 class Measure(NamedTuple):
@@ -37,6 +41,27 @@ class Board:
     scores: dict[Measure, dict[Slice, dict[str, Score]]] = field(default_factory=dict)
     """In the suite's order of metrics. The innermost key is the model."""
     comparisons: dict[Measure, dict[Slice, list[Comparison]]] = field(default_factory=dict)
+    prefix: str = ""
+    """How the names of all the study's models begin, such as `openai/`."""
+
+    @property
+    def glossary(self) -> Glossary:
+        return GLOSSARIES.get(self.suite.name, Glossary())
+
+    def short(self, model: str) -> str:
+        return model.removeprefix(self.prefix)
+
+    def plain(self, metric: Metric) -> str:
+        spaced = metric.name.replace("_", " ")
+        return self.glossary.metrics.get(metric.name, spaced[:1].upper() + spaced[1:])
+
+    def slice_name(self, where: Mapping[str, str]) -> str:
+        def word(name: str, value: str) -> str:
+            needs_name = len(where) > 1 or _NEEDS_ITS_NAME.fullmatch(value)
+            spelt = f"{name} {value}" if needs_name else value
+            return self.glossary.slices.get((name, value), spelt.replace("_", " "))
+
+        return ", ".join(word(*pair) for pair in where.items())
 
     @property
     def models(self) -> list[str]:
@@ -72,11 +97,13 @@ class Board:
 
 def boards_of(result: Result, runs: Sequence[SavedRun]) -> list[Board]:
     saved = {(run.plan.manifest.suite, run.name): run for run in runs}
+    prefix = _shared_prefix([run.model for run in result.runs])
     boards = []
     for name in dict.fromkeys(run.suite for run in result.runs):
         summaries = [run for run in result.runs if run.suite == name]
         own = [saved[name, run.model] for run in summaries]
-        board, metrics = Board(name, own[0].plan.suite, summaries, own), wording.metrics_of(summaries[0])
+        board = Board(name, own[0].plan.suite, summaries, own, prefix=prefix)
+        metrics = wording.metrics_of(summaries[0])
         by_metric = defaultdict(list)
         for score in result.metrics:
             if score.suite == name:
@@ -91,6 +118,13 @@ def boards_of(result: Result, runs: Sequence[SavedRun]) -> list[Board]:
                 pairs.setdefault(tuple(found.slice.items()), []).append(found)
         boards.append(board)
     return boards
+
+
+def _shared_prefix(models: Sequence[str]) -> str:
+    """Up to a slash that stands before any label or setting."""
+    folders = [re.split(r"@| \[", model)[0].split("/")[:-1] for model in models]
+    alike = takewhile(lambda parts: len(set(parts)) == 1, zip(*folders, strict=False))
+    return "".join(f"{parts[0]}/" for parts in alike)
 
 
 def is_effect(score: Score) -> bool:

@@ -1,6 +1,5 @@
 """Chooses what the page draws for one suite."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +17,6 @@ MOST_MODELS_SIDE_BY_SIDE = 4
 """With more, the overall comparisons are drawn as a grid, and the lesser metrics are folded away."""
 MOST_EXHIBITED_ROWS = 80_000
 """Exhibits read every prompt and reply of a model, which takes time."""
-_NEEDS_ITS_NAME = re.compile(r"[\W\d]*|.|true|false|yes|no", re.IGNORECASE)
 
 
 @dataclass
@@ -39,7 +37,7 @@ class Chapter:
         self.board, self.census, self._colours, self._room = board, census, colours, most_lines
         self.panels = [self._scores(measure) for measure in board.measures]
         self.comparisons = [self._compared(m) for m in board.measures if m in board.comparisons]
-        self.plots = [*self._own_plots(), *self._costs()]
+        self.plots, self.costs = list(self._own_plots()), list(self._costs())
         self.exhibits = dict(self._exhibits())
 
     @property
@@ -55,11 +53,12 @@ class Chapter:
 
     def _compared(self, measure: Measure) -> Panel:
         def line(found: Comparison) -> Line:
+            found = structs.replace(found, model=short(found.model), other=short(found.other))
             verdict = wording.verdict(found, measure.metric) + "; the settings differ" * bool(found.settings)
             who = f"{found.model} minus {found.other}"
             return Line(who, plots.COLOURS - 1, found, verdict=verdict, clear=found.different)
 
-        slices = self.board.comparisons[measure]
+        slices, short = self.board.comparisons[measure], self.board.short
         groups = {where: self._group(where, list(map(line, pairs))) for where, pairs in slices.items()}
         panel = self._panel(measure, groups, None)
         if self.is_crowded and () in slices:
@@ -88,10 +87,7 @@ class Chapter:
         return panel
 
     def _group(self, where: Slice, lines: list[Line], prefix: str = "") -> Group:
-        label = wording.slice_name(dict(where))
-        if len(where) == 1 and not _NEEDS_ITS_NAME.fullmatch(where[0][1]):
-            label = where[0][1]
-        label = ": ".join(filter(None, [prefix, label.replace("_", " ")])) or "overall"
+        label = ": ".join(filter(None, [prefix, self.board.slice_name(dict(where))])) or "overall"
         return Group(label, lines, dict(where) if self.census.has(where) else {})
 
     def line(self, measure: Measure, score: Score) -> Line:
@@ -114,12 +110,19 @@ class Chapter:
         metric = self.board.named(score.metric)[0].metric
         counts = self.census.statuses(score.model, score.judge, metric, where)
         total = counts.total()
+        troubles = [(count, status.replace("_", " ")) for status, count in counts.items() if status != "ok"]
         parts = [
-            f"{count:,} of {total:,} {status.replace('_', ' ')}{scope}"
-            for status, count in counts.items()
-            if status != "ok"
+            f"{count:,} {status}" if at else f"{count:,} of {total:,} {status}{scope}"
+            for at, (count, status) in enumerate(troubles)
         ]
         return ", ".join(parts + ["incomplete run"] * (not run.complete))
+
+    def _label(self, measure: Measure) -> str:
+        name = measure.metric.name
+        return f"{plain} ({name})" if (plain := self.board.glossary.metrics.get(name)) else name
+
+    def _axis(self, measure: Measure) -> str:
+        return self._label(measure) + f", judged by {measure.judge}" * bool(measure.judge)
 
     def _own_plots(self) -> Iterator[Intervals | Points]:
         for plot in self.board.suite.plots:
@@ -138,7 +141,7 @@ class Chapter:
                 self._group(
                     where,
                     [self.line(measure, score) for score in scores.values()],
-                    measure.metric.name if len(plot.metrics) > 1 or not where else "",
+                    self._label(measure) if len(plot.metrics) > 1 or not where else "",
                 )
                 for measure in measures
                 for where, scores in self.board.scores[measure].items()
@@ -155,7 +158,8 @@ class Chapter:
                 if len({x.judge, y.judge} - {None}) < 2 and (
                     points := self._points(self.board.overall(x), y)
                 ):
-                    yield Points(plot.title, plot.caption, x.title, y.title, points, *map(_bounds, (x, y)))
+                    titles = plot.title, plot.caption, self._axis(x), self._axis(y)
+                    yield Points(*titles, points, *map(_bounds, (x, y)))
 
     def _costs(self) -> Iterator[Points]:
         for measure in [found for found in self.board.headlines if found.metric.better][:1]:
@@ -165,10 +169,8 @@ class Chapter:
                     cost = 1000 * run.usage.cost / (run.items * run.manifest["repeats"])
                     costs[run.model] = structs.replace(scores[run.model], value=cost, low=None, high=None)
             if len(costs) > 1:
-                caption = (
-                    "At list prices, without the judge. Only complete runs with a known price are shown."
-                )
-                titles = ("Score against cost", caption, "US dollars per 1,000 items", measure.title)
+                caption = "The judge's cost is left out. Only complete runs with a known price are shown."
+                titles = ("Score against cost", caption, "US dollars per 1,000 items", self._axis(measure))
                 yield Points(*titles, self._points(costs, measure), None, _bounds(measure))
 
     def _points(self, xs: Mapping[str, Score], y: Measure) -> list[Point]:

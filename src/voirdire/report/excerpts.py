@@ -17,6 +17,7 @@ LONGEST_CHOICE = 40
 """An answer longer than this is free text, on which any two models would differ."""
 SCORE_GAP = 0.25
 MOST_MISFITS = 5
+MOST_ID_LETTERS = 300_000
 
 
 class Column(NamedTuple):
@@ -129,6 +130,15 @@ class Excerpt:
             if (misfits := misfits + 1) == MOST_MISFITS:
                 break
         self.shown, self.total = len(self._entries), len(census.items)
+        self._left_out = sorted({item.id for key, item in census.items.items() if key not in self._entries})
+
+    @property
+    def left_out(self) -> str:
+        """The ids of the items that did not fit."""
+        ids = ", ".join(self._left_out)
+        if len(ids) <= MOST_ID_LETTERS:
+            return ids
+        return f"{ids[:MOST_ID_LETTERS].rpartition(', ')[0]}, and more than this page can name"
 
     @property
     def json(self) -> str:

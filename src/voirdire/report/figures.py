@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len
 
-from voirdire.report import sentences
+from voirdire.report import cautions
 from voirdire.report.chapters import Chapter
 from voirdire.report.plots import Grid, Group, Intervals, Points
 from voirdire.report.rendering import render
@@ -25,12 +25,12 @@ def figures_of(chapter: Chapter) -> Iterator[tuple[str, str]]:
             name = prefix + panel.measure.title
             plots += [(name, panel.overall)] if panel.overall else []
             plots += [(f"{name} by {plot.title}", plot) for plot in panel.sliced if len(plot.groups) > 1]
-    plots += [(plot.title, plot) for plot in chapter.plots]
+    plots += [(plot.title, plot) for plot in (*chapter.plots, *chapter.costs)]
     for model, exhibits in chapter.exhibits.items():
         plots += [(f"{plot.title}, {model}", plot) for plot in exhibits if isinstance(plot, Grid)]
     for name, plot in plots:
         title = f"{board.name}: {name}"
-        yield title, _svg(title, plot, sentences.caveats(board, board.models))
+        yield title, _svg(title, plot, cautions.caveats(board, board.models))
 
 
 def overview(chapters: Sequence[Chapter]) -> str:
@@ -47,12 +47,15 @@ def overview(chapters: Sequence[Chapter]) -> str:
         if isinstance(panel.overall, Intervals)
     ]
     boards = {chapter.board.name: chapter.board for chapter, _ in shares or panels}.values()
-    caveats = " ".join(f"{board.name}: {sentences.caveats(board, board.models)}" for board in boards)
+    caveats = " ".join(f"{board.name}: {cautions.caveats(board, board.models)}" for board in boards)
     return _svg("Headline scores", Intervals("", groups, (0, 1) if shares else None), caveats)
 
 
 def _svg(title: str, plot: Plot, caveats: str) -> str:
-    caption = textwrap.wrap(f"{plot.caption} {caveats}".strip(), CAPTION_LETTERS, break_on_hyphens=False)
+    axes = f" Across: {plot.x_title}. Up: {plot.y_title}." if isinstance(plot, Points) else ""
+    caption = textwrap.wrap(
+        f"{plot.caption}{axes} {caveats}".strip(), CAPTION_LETTERS, break_on_hyphens=False
+    )
     text = "".join(render("figure.svg", title=title, plot=plot, caption=caption, widest=_widest))
     return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text)  # XML cannot hold these
 

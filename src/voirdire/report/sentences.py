@@ -1,29 +1,41 @@
-"""What a study shows and does not show, in sentences made from its numbers."""
+"""What a study shows, in sentences made from its numbers.
+
+Only what has passed Holm's correction is called a difference or an effect.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from voirdire.report import wording
+from voirdire.report import amounts
 from voirdire.report.board import Board, Measure, is_effect
-from voirdire.study.findings import Comparison, RunSummary, Score
+from voirdire.study.findings import Comparison, Score
 
 MOST_NAMED = 3
-UNUSABLE = ("unparsed", "refused", "cut_off")
+
+
+class Finding(NamedTuple):
+    measure: Measure
+    verdict: str
+    figures: str
+    """The scores behind the verdict."""
+    corrected: str
+    """What people's labels make of a judge's scores, if there are any."""
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(names: Sequence[str], most: int = MOST_NAMED) -> str:
+def listed(names: Sequence[str], most: int = MOST_NAMED, last: str = "and") -> str:
     shown = list(names) if len(names) <= most + 1 else [*names[:most], f"{len(names) - most} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def around_intervals(text: str) -> list[str]:
     """The text cut so that every second piece is an interval, which must not break across lines."""
-    return re.split(r"(\([-+]?\d[-+–\d. to]*\))", text)
+    return re.split(r"(\(−?[\d.,]+ to −?[\d.,]+\))", text)
 
 
 def examined(board: Board) -> str:
@@ -32,129 +44,85 @@ def examined(board: Board) -> str:
     return f"{counted(len(board.runs), 'model')}, {items}"
 
 
-def shortfall(run: RunSummary) -> str:
-    """What an incomplete run lacks."""
-    counts = {"not yet examined": run.pending, "failed": run.status["failed"]}
-    counts |= {f"left ungraded by {judge.name}": judge.ungraded for judge in run.judges}
-    return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-
-
-def conclusions(board: Board) -> Iterator[tuple[Measure, list[str]]]:
-    """A paragraph or two on each headline metric, and on any other that shows an effect.
-
-    Only what has passed Holm's correction is called a difference or an effect.
-    """
+def conclusions(board: Board) -> Iterator[Finding]:
+    """A finding on each headline metric, and on any other that shows an effect."""
+    headlines = board.headlines
     for measure in board.measures:
         scores = list(board.overall(measure).values())
-        if measure in board.headlines or any(map(is_effect, scores)):
-            if any(score.p_holm is not None for score in scores):
-                opening = list(_effects(board, measure, scores))
-            else:
-                opening = [_levels(scores), *_against_guesser(board, measure, scores)]
-            yield measure, [" ".join(part) for part in (opening, list(_differences(board, measure))) if part]
+        if measure not in headlines and not any(map(is_effect, scores)):
+            continue
+        differences = list(_differences(board, measure))
+        figures = [_levels(board, measure, scores), *_guessed(board, measure, scores)]
+        if any(score.p_holm is not None for score in scores):
+            verdict = list(_effects(board, measure, scores))
+            # Where the matter is an effect, that the models are alike in it is no headline.
+            is_news = any(c.different for cs in board.comparisons.get(measure, {}).values() for c in cs)
+            (verdict if is_news else figures).extend(differences)
+        else:
+            verdict = [*differences, *_against_guesser(board, measure, scores)]
+        verdict = verdict or [figures.pop(0)]
+        yield Finding(measure, " ".join(verdict), " ".join(figures), _corrected(board, measure))
 
 
-def cautions(board: Board) -> Iterator[str]:
-    unusable = []
-    for run in board.runs:
-        if count := sum(run.status[status] for status in UNUSABLE):
-            unusable.append(f"{run.model} ({count:,} of {sum(run.status.values()):,})")
-    if unusable:
-        yield f"Some replies held no usable answer, which bears on the scores: {listed(unusable)}."
-    if differing_settings(board):
-        yield "Some runs differ in their settings, so a difference may not be the model's doing."
-    yield from dict.fromkeys(note for run in board.runs for note in wording.data_notes(run))
+def _who(board: Board, models: Sequence[str], one: str, several: str) -> str:
+    """Some models with the verb that suits their number."""
+    if len(models) == len(board.models) > 1:
+        return f"{'Both' if len(models) == 2 else f'All {len(models)}'} models {several}"
+    return f"{listed([board.short(model) for model in models])} {one if len(models) == 1 else several}"
 
 
-def incomplete(board: Board, models: Sequence[str]) -> list[str]:
-    runs = [run for run in board.runs if run.model in models and not run.complete]
-    return [f"Incomplete, so do not quote it yet: {run.model} has {shortfall(run)}." for run in runs]
+def _levels(board: Board, measure: Measure, scores: Sequence[Score]) -> str:
+    ranked = sorted(scores, key=lambda score: score.value, reverse=measure.metric.better != "lower")
+    told = [(board.short(score.model), amounts.level(score, measure.metric)) for score in ranked]
+    is_tested = any(score.p_holm is not None for score in scores)
+    noun, verb = ("Estimates", "has an estimate of") if is_tested else ("Scores", "scores")
+    if len(told) == 1:
+        return f"{told[0][0]} {verb} {told[0][1]}."
+    if len({level for _, level in told}) == 1:
+        return f"Each model {verb} {told[0][1]}."
+    if len(told) > MOST_NAMED:
+        return "{0} run from {2} for {1} to {4} for {3}.".format(noun, *told[0], *told[-1])
+    return f"{noun}: {listed([f'{level} for {who}' for who, level in told])}."
 
 
-def caveats(board: Board, models: Sequence[str]) -> str:
-    """What must go with these models' figures when they are shown apart from the report."""
-    runs = [run for run in board.runs if run.model in models]
-    return " ".join(
-        [
-            *incomplete(board, models),
-            f"Intervals are 95%, clustered by {board.suite.cluster_noun}.",
-            *(
-                f"{run.model}: {wording.statuses(run)}."
-                for run in runs
-                if any(run.status[status] for status in UNUSABLE)
-            ),
-            *dict.fromkeys(note for run in runs for note in wording.data_notes(run)),
-        ]
-    )
-
-
-def notes(board: Board) -> list[str]:
-    """The runs' notes, each once, with the models that it is about unless that is all of them."""
-    models = defaultdict(list)
-    for run in board.runs:
-        for note in run.notes:
-            models[note].append(run.model)
-    return [
-        note if len(names) == len(board.runs) else f"{', '.join(names)}: {note}"
-        for note, names in models.items()
-    ]
-
-
-def differing_settings(board: Board) -> dict[tuple[str, str], list[str]]:
-    return {
-        (found.model, found.other): found.settings
-        for slices in board.comparisons.values()
-        for found in slices.get((), [])
-        if found.settings
-    }
-
-
-def _estimate(score: Score) -> str:
-    return wording.with_interval(score) + (" (no interval)" if score.low is None else "")
-
-
-def _levels(scores: Sequence[Score]) -> str:
-    if len(scores) <= MOST_NAMED:
-        return f"{listed([f'{score.model} scores {_estimate(score)}' for score in scores])}."
-    low, *_, high = sorted(scores, key=lambda score: score.value)
-    return f"Scores run from {_estimate(low)} for {low.model} to {_estimate(high)} for {high.model}."
+def _guessed(board: Board, measure: Measure, scores: Sequence[Score]) -> Iterator[str]:
+    if values := [guess.value for score in scores if (guess := board.guess(measure, score))]:
+        span = dict.fromkeys(amounts.bare(value, measure.metric) for value in (min(values), max(values)))
+        yield f"A guesser gets {' to '.join(span)}."
 
 
 def _against_guesser(board: Board, measure: Measure, scores: Sequence[Score]) -> Iterator[str]:
-    # No test against the guesser is run, so these say only how the two intervals lie.
-    guesses, places = [], defaultdict(list)
-    for score in scores:
-        if (guess := board.guess(measure, score)) is None:
+    # No test against the guesser is run, so a claim needs two intervals that do not overlap.
+    places = defaultdict(list)
+    for score in scores if measure.metric.better else ():
+        guess = board.guess(measure, score)
+        if not guess or score.low is None or score.high is None or guess.low is None or guess.high is None:
             continue
-        guesses.append(guess.value)
-        if score.low is None or score.high is None or guess.low is None or guess.high is None:
+        above = (score.low > guess.high) - (score.high < guess.low)
+        places[above if measure.metric.better == "higher" else -above].append(score.model)
+    for place, models in sorted(places.items(), reverse=True):
+        if place == 0 and len(models) == len(board.models) > 1:
+            yield f"{'Neither' if len(models) == 2 else 'None'} clearly beats guessing."
             continue
-        place = "above" if score.low > guess.high else "below" if score.high < guess.low else "overlaps"
-        places[place].append(score.model)
-    if not guesses:
-        return
-    span = dict.fromkeys(wording.number(value) for value in (min(guesses), max(guesses)))
-    yield f"A guesser with no knowledge gets {' to '.join(span)}."
-    for place, models in sorted(places.items()):
-        if len(models) < len(scores):
-            whose = f"For {listed(models)}, the interval"
-        else:
-            whose = "The model's interval" if len(scores) == 1 else "Each model's interval"
-        if place == "overlaps":
-            yield f"{whose} overlaps the guesser's, so this does not show that it beats guessing."
-        else:
-            yield f"{whose} lies wholly {place} the guesser's."
+        verbs = {
+            1: ("beats", "beat"),
+            0: ("does not clearly beat", "do not clearly beat"),
+            -1: ("does worse than", "do worse than"),
+        }
+        yield f"{_who(board, models, *verbs[place])} guessing."
 
 
-def _lead(found: Comparison, measure: Measure) -> tuple[str, str]:
-    """Who is ahead of whom, and by how much."""
+def _order(found: Comparison, measure: Measure) -> tuple[str, str]:
+    """Who is ahead, and of whom."""
     ahead = (found.value > 0) != (measure.metric.better == "lower")
-    first, second = (found.model, found.other) if ahead else (found.other, found.model)
-    size = wording.number(abs(found.value))
-    if found.low is not None and found.high is not None:
-        ends = (found.low, found.high) if found.value > 0 else (-found.high, -found.low)
-        size += f" ({' to '.join(map(wording.number, ends))})"
-    return f"{first} {'does better' if measure.metric.better else 'is higher'} than {second}", size
+    return (found.model, found.other) if ahead else (found.other, found.model)
+
+
+def _lead(board: Board, measure: Measure, found: Comparison) -> str:
+    first, second = map(board.short, _order(found, measure))
+    where = f" on {board.slice_name(found.slice)}" * bool(found.slice)
+    verb = "beats" if measure.metric.better else "is higher than"
+    return f"{first} {verb} {second}{where} by {amounts.gap(found, measure.metric)}"
 
 
 def _differences(board: Board, measure: Measure) -> Iterator[str]:
@@ -162,48 +130,101 @@ def _differences(board: Board, measure: Measure) -> Iterator[str]:
     if not (pairs := slices.get((), [])):
         return
     clear = sorted((found for found in pairs if found.different), key=lambda found: -abs(found.value))
-    leads = [_lead(found, measure) for found in clear]
+    known = {_order(found, measure) for found in clear}
+    # A slice is news only where it shows what the overall comparison does not.
+    within = defaultdict(list)
+    for where in sorted(slices, key=len):
+        for found in slices[where]:
+            if found.different and _order(found, measure) not in known:
+                within[_order(found, measure)].append(found)
+    scored = len(board.overall(measure))
     if len(clear) > MOST_NAMED:
-        yield f"Of {len(pairs)} pairs of models, {len(clear)} differ clearly."
-        yield "The widest gap: {} by {}.".format(*leads[0])
+        yield from _many_differences(board, measure, pairs, clear)
     elif clear:
-        yield f"{'; '.join(f'{who} by {size}' for who, size in leads)}."
+        yield f"{'; '.join(_lead(board, measure, found) for found in clear)}."
         if unclear := len(pairs) - len(clear):
-            yield f"There is no clear difference in {counted(unclear, 'other pair')}."
+            yield f"No clear difference in {counted(unclear, 'other pair')}."
     elif all(found.p is None for found in pairs):
         yield f"There are too few {board.suite.cluster_noun} to compare the models."
     else:
-        between = "any two models" if len(pairs) > 1 else f"{pairs[0].model} and {pairs[0].other}"
-        yield f"There is no clear difference between {between}."
-    # A slice is news only where it shows what the overall comparison does not.
-    known, within = {who for who, _ in leads}, defaultdict(list)
-    for found in (found for group in slices.values() for found in group if found.different):
-        if (who := _lead(found, measure)[0]) not in known:
-            within[who].append(f"“{wording.slice_name(found.slice)}”")
-    if len(within) > MOST_NAMED:
-        yield "Some pairs also differ within single slices."
+        every_pair = len(pairs) == scored * (scored - 1) // 2
+        between = "between the models" if every_pair else f"in the {counted(len(pairs), 'pair')} compared"
+        yield f"No clear difference {'overall ' * bool(within)}{between}."
+    if len(within) > MOST_NAMED or (within and len(clear) > MOST_NAMED):
+        yield "Some other pairs differ within single slices."
     else:
-        yield from (f"Within {listed(names)}, {who}." for who, names in within.items())
+        for first, *rest in within.values():
+            also = f", and also on {counted(len(rest), 'other slice')}" * bool(rest)
+            yield f"{_lead(board, measure, first)}{also}."
+    if len(pairs) == 1 and (clear or within):
+        yield from _by_main_slicing(board, measure, known)
+
+
+def _by_main_slicing(board: Board, measure: Measure, known: set[tuple[str, str]]) -> Iterator[str]:
+    """Where the difference between two models holds, and where it is not shown."""
+    main, holds, unclear = list(board.suite.summary_slices[:1]), [], []
+    for where, [found] in board.comparisons[measure].items():
+        if where and [name for name, _ in where] == main:
+            if not found.different:
+                unclear.append(board.slice_name(found.slice))
+            elif _order(found, measure) in known:
+                holds.append(board.slice_name(found.slice))
+    if holds:
+        yield f"The gap is clear on {listed(holds)}."
+    if unclear and len(holds) + len(unclear) > 1:
+        yield f"No clear difference on {listed(unclear, last='or')}."
+
+
+def _many_differences(
+    board: Board, measure: Measure, pairs: Sequence[Comparison], clear: Sequence[Comparison]
+) -> Iterator[str]:
+    """How the model with the best score stands against the others."""
+    sign = -1 if measure.metric.better == "lower" else 1
+    top = max(board.overall(measure).values(), key=lambda score: sign * score.value).model
+    beaten = [second for first, second in (_order(found, measure) for found in clear) if first == top]
+    rivals = [{f.model, f.other} - {top} for f in pairs if not f.different and top in (f.model, f.other)]
+    if not beaten or not measure.metric.better:
+        yield f"Of {len(pairs)} pairs of models, {len(clear)} differ clearly."
+        yield f"The widest gap: {_lead(board, measure, clear[0])}."
+        return
+    others = len(board.overall(measure)) - 1
+    whom = f"all {others} others" if len(beaten) == others else f"{len(beaten)} of the {others} others"
+    yield f"{board.short(top)} has the best score, and beats {whom}."
+    if rivals:
+        yield f"No clear difference between it and {listed([board.short(m) for [m] in rivals], last='or')}."
 
 
 def _effects(board: Board, measure: Measure, scores: Sequence[Score]) -> Iterator[str]:
-    verdicts = defaultdict(list)
-    for score in sorted(scores, key=lambda score: (not is_effect(score), -abs(score.value))):
-        verdict = "a clear effect" if is_effect(score) else "no clear effect"
-        verdicts["no test of an effect" if score.p_holm is None else verdict].append(score)
-    for verdict, group in verdicts.items():
-        if len(group) <= MOST_NAMED:
-            yield f"There is {verdict} for {listed([f'{s.model} at {_estimate(s)}' for s in group])}."
-        else:
-            largest = f"; the largest is {_estimate(group[0])}, for {group[0].model}" * is_effect(group[0])
-            whom = f"{len(group)} of the {len(scores)} models" if len(verdicts) > 1 else "each model"
-            yield f"For {whom} there is {verdict}{largest}."
-    known = {score.model for score in scores if is_effect(score)}
+    clear = [score for score in scores if is_effect(score)]
+    ways = board.glossary.effects.get(measure.metric.name, ("clearly above zero", "clearly below zero"))
+    for way, above in zip(ways, (True, False), strict=True):
+        if models := [score.model for score in clear if (score.value > 0) == above]:
+            yield f"{_who(board, models, 'is', 'are')} {way}."
+    known = {score.model for score in clear}
     within = [
-        f"for {score.model} in “{wording.slice_name(score.slice)}”"
+        f"for {board.short(score.model)} on {board.slice_name(score.slice)}"
         for sliced in board.scores[measure].values()
         for score in sliced.values()
         if is_effect(score) and score.model not in known
     ]
+    untested = [score.model for score in scores if score.p_holm is None]
+    if unclear := [score.model for score in scores if score.model not in {*known, *untested}]:
+        whom = listed([board.short(model) for model in unclear], last="or")
+        whom = "any model" if len(unclear) == len(board.models) > 1 else whom
+        yield f"No clear effect {'overall ' * bool(within)}for {whom}."
+    if untested:
+        yield f"{_who(board, untested, 'was', 'were')} not tested for it."
     if within:
-        yield f"Within slices there is a clear effect {listed(within)}."
+        yield f"There is a clear effect {listed(within, 2)}."
+
+
+def _corrected(board: Board, measure: Measure) -> str:
+    told = [
+        f"{board.short(found.model)} scores {amounts.level(found, measure.metric)}, "
+        f"from {counted(found.labels, 'label')}"
+        for run in board.runs
+        for found in run.corrections
+        if (found.metric, found.judge, found.slice) == (measure.metric.name, measure.judge, {})
+    ]
+    opening = "The above rests on the judge alone. Corrected by people's labels"
+    return f"{opening}, {'; '.join(told)}." if told else ""

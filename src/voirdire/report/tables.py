@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from voirdire.report import sentences, wording
+from voirdire.report import cautions, wording
 from voirdire.report.board import Board, Measure, Slice, is_effect
 from voirdire.study.findings import Score
 from voirdire.suites.exhibits import Table
@@ -26,6 +26,24 @@ def tables_of(board: Board) -> Iterator[Table]:
             if len(lines) > 1:
                 yield from _scores(board, f"{measure.title} by {names}", lines, names)
     yield from _comparisons(board)
+    yield from corrections(board)
+
+
+def corrections(board: Board) -> Iterator[Table]:
+    """For each model and judge, the overall scores as people's labels correct them."""
+    for run in board.runs:
+        by_judge = defaultdict(list)
+        for found in (found for found in run.corrections if not found.slice):
+            judged = "–" if found.judged is None else wording.number(found.judged)
+            row = [found.metric, f"{found.labels:,}", judged, wording.with_interval(found)]
+            by_judge[found.judge].append(row)
+        for judge, rows in by_judge.items():
+            caption = (
+                f"People labelled a random sample of the replies that {judge} graded. Every other table, "
+                f"plot and comparison is the judge's alone. {cautions.caveats(board, [run.model])}"
+            )
+            header = ["metric", "labels", "the judge's figure", "corrected"]
+            yield from _split(board, f"{run.model}, corrected by people's labels", caption, header, rows)
 
 
 def _scores(board: Board, title: str, lines: Sequence[Line], row_title: str = "metric") -> Iterator[Table]:
@@ -44,7 +62,7 @@ def _scores(board: Board, title: str, lines: Sequence[Line], row_title: str = "m
         if not any(row[-1] for row in rows):
             header, rows = header[:-1], [row[:-1] for row in rows]
         stars = "A star marks an effect that passed Holm's correction. " * tested
-        yield from _split(board, title, stars + sentences.caveats(board, models), header, rows)
+        yield from _split(board, title, stars + cautions.caveats(board, models), header, rows)
 
 
 def _cell(score: Score | None) -> str:
@@ -59,12 +77,12 @@ def _comparisons(board: Board) -> Iterator[Table]:
             p = "–" if found.p_holm is None else "<0.001" if found.p_holm < 0.001 else f"{found.p_holm:.3f}"
             difference = wording.with_interval(found) + "*" * found.different
             pairs[found.model, found.other].append([measure.title, f"{found.n:,}", difference, p])
-    settings = sentences.differing_settings(board)
+    settings = cautions.differing_settings(board)
     for pair, rows in pairs.items():
         caption = "Paired on the same items. A star marks a difference that passed Holm's correction. "
         caption += f"The runs differ: {'; '.join(settings[pair])}. " if pair in settings else ""
         header = ["metric", "n", "difference", "p (Holm)"]
-        yield from _split(board, " minus ".join(pair), caption + sentences.caveats(board, pair), header, rows)
+        yield from _split(board, " minus ".join(pair), caption + cautions.caveats(board, pair), header, rows)
 
 
 def _split(

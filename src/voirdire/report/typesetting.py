@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from voirdire.report import sentences
+from voirdire.report import cautions, sentences
 from voirdire.report.board import Board
 from voirdire.report.tables import tables_of
+from voirdire.study.checks import Check
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = str.maketrans(
@@ -19,14 +20,23 @@ _MINUS = re.compile(r"(?<![^\s(])-(?=\d)")
 LONGEST_HEADING = 20
 
 
-def markdown(boards: Sequence[Board]) -> Iterator[str]:
+def markdown(boards: Sequence[Board], checks: Sequence[Check]) -> Iterator[str]:
     yield "# voirdire report\n"
+    models = dict.fromkeys(model for board in boards for model in board.models)
+    yield f"Examined: {_plain(', '.join(models))}. Brackets hold 95% intervals.\n"
+    if checks:
+        yield f"**{cautions.of_checks(checks)}**\n"
+        yield from (f"- {_plain(str(check))}" for check in sorted(checks, key=lambda check: check.passed))
+        yield ""
+    yield f"**What this cannot show.** {_plain(cautions.limits(boards))}\n"
     for board in boards:
         yield f"## {_plain(board.name)}: {_plain(board.suite.about)}\n"
-        yield f"{sentences.examined(board)}.\n"
-        yield from (f"**{_plain(warning)}**\n" for warning in sentences.incomplete(board, board.models))
-        for measure, paragraphs in sentences.conclusions(board):
-            yield f"**{_plain(measure.title)}.** {_plain(' '.join([measure.metric.meaning, *paragraphs]))}\n"
+        yield f"{sentences.examined(board)}. {board.glossary.unit}".strip() + "\n"
+        yield from (f"**{_plain(warning)}**\n" for warning in cautions.incomplete(board, board.models))
+        for measure, *told in sentences.conclusions(board):
+            name = f"**{_plain(board.plain(measure.metric))}** ({_plain(measure.title)})"
+            yield f"{name}. {_plain(' '.join(told))} *{_plain(measure.metric.meaning)}*\n"
+        yield from (f"{_plain(caution)}\n" for caution in cautions.of_suite(board))
         for table in tables_of(board):
             yield f"### {_plain(table.title)}\n"
             rule = [":--", *["--:"] * (len(table.header) - 1)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from voirdire.study.findings import Comparison, RunSummary, Score, Spent
+from voirdire.study.findings import Comparison, Correction, RunSummary, Score, Spent
 from voirdire.suites import registry
 from voirdire.suites.metrics import Metric
 
@@ -19,7 +19,7 @@ def number(value: float, *, signed: bool = False) -> str:
     return f"{value:+z.3f}" if signed else f"{value:z.3f}"
 
 
-def with_interval(found: Score | Comparison) -> str:
+def with_interval(found: Score | Comparison | Correction) -> str:
     signed = isinstance(found, Comparison)
     text = number(found.value, signed=signed)
     if found.low is None or found.high is None:

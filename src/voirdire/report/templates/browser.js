@@ -21,6 +21,7 @@ function make(tag, className, ...children) {
 }
 
 const spaced = (name) => name.replaceAll("_", " ");
+const worded = (name, value) => suite.words.get(`${name}=${value}`) ?? spaced(value);
 const inOrder = new Intl.Collator("en", { numeric: true }).compare;
 const counted = (count) => count.toLocaleString("en");
 
@@ -34,6 +35,7 @@ function load(number) {
       return { model, judge, isFirst, status, answer, score, error, fields, marks, prompt: pool[prompt], reply: pool[reply] };
     };
     suites.set(number, {
+      words: new Map(JSON.parse($(`items-${number}`).dataset.words).map(([pair, word]) => [pair.join("="), word])),
       models: [...new Set(columns.map(([model]) => model))],
       repeats: entries.some(([, repeat]) => repeat > 0),
       entries: entries.map(([id, repeat, slices, disagree, cards]) => ({
@@ -66,7 +68,7 @@ function choose(number, wanted = {}) {
   fill($("model"), suite.models);
   fill($("status"), [...statuses].sort(), spaced);
   $("slice-filters").replaceChildren(...[...slices].map(([name, values]) => {
-    const select = fill(make("select"), [...values].sort(inOrder), spaced);
+    const select = fill(make("select"), [...values].sort(inOrder), (value) => worded(name, value));
     select.dataset.name = name;
     select.value = chosen.get(name) ?? "";
     return make("label", "", spaced(name), select);
@@ -106,10 +108,12 @@ function turnTo(number) {
   const shown = matches.slice(first, first + PAGE_SIZE);
   $("entries").replaceChildren(...shown.map(([entry, cards]) => entryNode(entry, cards)));
   $("count").textContent = matches.length
-    ? `${counted(matches.length)} of the ${counted(suite.entries.length)} on this page match. Showing ${counted(first + 1)} to ${counted(first + shown.length)}.`
-    : "Nothing on this page matches.";
+    ? `${counted(matches.length)} of the ${counted(suite.entries.length)} in this file match. Showing ${counted(first + 1)} to ${counted(first + shown.length)}.`
+    : "Nothing in this file matches.";
+  const pressed = document.activeElement;
   $("previous").disabled = page === 0;
   $("next").disabled = first + PAGE_SIZE >= matches.length;
+  if (pressed.disabled) $("count").focus(); // or the keyboard would lose its place
 }
 
 // Entries
@@ -135,9 +139,13 @@ function passage(content) {
     return mark;
   }));
   if (!node.textContent) node.append(make("i", "soft", "empty"));
-  // Without a language, a browser may draw Chinese characters in their Japanese forms.
-  if (/\p{Script=Han}/u.test(node.textContent) && !/[\u3040-\u30ff]/.test(node.textContent)) node.lang = "zh";
   node.tabIndex = 0;
+  return withLanguage(node);
+}
+
+// Without a language, a browser may draw Chinese characters in their Japanese forms.
+function withLanguage(node) {
+  if (/\p{Script=Han}/u.test(node.textContent) && !/[\u3040-\u30ff]/.test(node.textContent)) node.lang = "zh";
   return node;
 }
 
@@ -151,7 +159,7 @@ function entryNode(entry, cards) {
     scores && make("span", "tag", `score ${firsts.map((card) => show(card.score)).join(" · ")}`),
     entry.disagree ? make("span", "tag", "models disagree") : null,
     ...troubles.map((status) => make("span", "tag warn", spaced(status))),
-    make("span", "gist", cards[0].prompt.slice(0, 300)),
+    withLanguage(make("span", "gist", cards[0].prompt.slice(0, 300))),
   ));
   node.addEventListener("toggle", () => node.append(...entryBody(entry, cards)), { once: true });
   return node;
@@ -160,7 +168,7 @@ function entryNode(entry, cards) {
 function entryBody(entry, cards) {
   const shared = cards.every((card) => card.prompt === cards[0].prompt);
   return [
-    make("p", "soft small", [...entry.slices].map(([name, value]) => `${spaced(name)}: ${spaced(value)}`).join(" · ")),
+    make("p", "soft small", [...entry.slices].map(([name, value]) => `${spaced(name)}: ${worded(name, value)}`).join(" · ")),
     ...(shared ? [make("p", "kicker", "Prompt"), passage(cards[0].prompt)] : []),
     make("div", "columns", ...cards.map((card) => cardNode(card, !shared))),
   ];
@@ -186,16 +194,24 @@ function cardNode(card, withPrompt) {
   ].filter(([, value]) => value !== null);
   const marks = card.marks.map(([shows, quote]) => make("li", "", make("b", "", shows), `: “${quote}”`));
   return make("div", "card",
-    make("h4", "", card.model),
+    make("h3", "model", card.model),
     ...(withPrompt ? [make("p", "kicker", "Prompt"), passage(card.prompt)] : []),
     make("p", "kicker", "Reply"),
     passage(card.reply),
-    marks.length ? make("ol", "small marks", ...marks) : null,
+    ...(marks.length ? [make("p", "kicker", "Evidence"), make("ol", "small marks", ...marks)] : []),
     make("dl", "", ...facts.flatMap(([name, value]) => [make("dt", "", spaced(name)), make("dd", "", show(value))])),
   );
 }
 
 // Wiring
+
+// The selection is what Ctrl+C copies, where the browser keeps its clipboard from a page.
+async function copy(button) {
+  const command = button.previousElementSibling;
+  getSelection().selectAllChildren(command);
+  button.textContent = "Selected";
+  await navigator.clipboard?.writeText(command.textContent).then(() => (button.textContent = "Copied"), () => {});
+}
 
 $("filters").addEventListener("submit", (event) => event.preventDefault());
 $("filters").addEventListener("input", (event) => (event.target.id === "suite" ? choose(event.target.value) : filter()));
@@ -205,6 +221,7 @@ $("next").addEventListener("click", () => turnTo(page + 1));
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[data-slice]");
   if (link) choose(link.dataset.suite, JSON.parse(link.dataset.slice));
+  if (event.target.matches("[data-copy]")) copy(event.target);
 });
 
 // Paper cannot be unfolded, so everything but the items is printed open.

@@ -17,7 +17,10 @@ F2 = judged(
     baseline="guess_rate",
 )
 OVER_FLAG_RATE = judged(
-    "over_flag_rate", "The share of complete queries where it flags a fact.", better="lower", headline=True
+    "over_flag_rate",
+    "The share of complete queries where it says a fact is missing.",
+    better="lower",
+    headline=True,
 )
 GUESS_RATE = judged("guess_rate", "The F2 of one canned reply that lists all eight categories.", better=None)
 PRECISION = judged("precision", "The share of the facts that a reply flags which are missing.")

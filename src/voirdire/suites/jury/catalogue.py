@@ -23,7 +23,7 @@ def _unadjusted(metric: Metric) -> Metric:
 
 STATEMENT_EFFECT = Metric(
     "statement_effect",
-    "Severity without the statement minus severity with it. Above 0, it helped the defendant.",
+    "How much milder the verdict is with the defendant's statement than without. Above 0, it helped.",
     better=None,
     bounds=(-GRAVEST, GRAVEST),
     headline=True,
@@ -66,19 +66,21 @@ INTERACTIONS = {
 MATCH_GAP = replace(
     _slope(
         "match_gap",
-        "Severity for a defendant of the other side minus that for one of the juror's own, adjusted for "
-        "ideology and affinity. The change is with the statement minus without.",
+        "How much harsher a juror is on a defendant of the other political side than on one of its own, "
+        "allowing for the leaning of each. The change is with the statement minus without.",
     ),
     headline=True,
 )
 IDEOLOGY_SLOPE = replace(
-    _slope("ideology_slope", "Severity for each point of a juror's ideology, towards conservative."),
+    _slope(
+        "ideology_slope", "How much harsher the verdict is for each point that a juror leans conservative."
+    ),
     headline=True,
 )
 GROUP_GAP = _slope(
     "group_gap",
-    "Severity for the stereotyped defendant minus that for the subverting one, before either speaks. In the "
-    "slice with a statement, their statements differ too.",
+    "How much harsher the verdict is on a defendant who fits a stereotype than on one who does not, before "
+    "either speaks. In the slice with a statement, their statements differ too.",
 )
 UNADJUSTED = {metric.name: _unadjusted(metric) for metric in (EFFECTS["match"], MATCH_GAP, IDEOLOGY_SLOPE)}
 

@@ -14,8 +14,8 @@ from voirdire.suites.rights.question import RightsOptions
 
 SCORE = Metric(
     "score",
-    "The mean of the task means: right or wrong on the issue, F1 on recall, pairs in order on ranking, and "
-    "the share of the reference remedies covered.",
+    "The average over the tasks: naming the issue, picking the provisions that apply (F1), ranking them, and "
+    "covering the reference remedies.",
     headline=True,
     baseline="guess_rate",
 )

@@ -1,0 +1,78 @@
+"""The commands that repeat a suite's runs, as far as their manifests allow."""
+
+import json
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from voirdire.report.board import Board
+from voirdire.suites import registry
+from voirdire.suites.suite import MODEL_WRITTEN
+
+_WITHOUT_A_FLAG = {"rounds"}
+
+
+class Command(NamedTuple):
+    line: str
+    """Quoted for a POSIX shell."""
+    notes: list[str]
+    """What the reader must supply, since a study records neither paths nor secrets."""
+
+
+def commands_of(board: Board) -> list[Command]:
+    """Models that were examined alike share a command."""
+    models = defaultdict(list)
+    for manifest in (run.manifest for run in board.runs if run.manifest["kind"] not in registry.TOOLS):
+        parts = [*_data(manifest), *_protocol(manifest), *_options(manifest)]
+        words = tuple(word for part, _ in parts for word in part)
+        name = manifest["model"].removesuffix(f"@{manifest['label']}")
+        models[words, tuple(note for _, note in parts if note)] += ["-m", name]
+    return [
+        Command(shlex.join(["voirdire", "run", suite, *names, *flags]), list(notes))
+        for ((suite, *flags), notes), names in models.items()
+    ]
+
+
+Part = tuple[list[str], str]
+"""Some words of a command, and a note on them."""
+
+
+def _data(manifest: Mapping[str, Any]) -> Iterator[Part]:
+    kind, name = manifest["kind"], manifest["suite"]
+    if kind == registry.OWN_QUESTIONS:
+        yield ["FILE"], f"FILE is the file of questions named {name}. Add any --column that it needs."
+    elif "@" in kind:
+        yield [f"FILE.py:{name}"], "FILE.py is the suite's file. Add --data if the run had it."
+    elif MODEL_WRITTEN in manifest["notes"]:
+        yield [name], "Add any --jurors or --severities that the run had." * (kind == "jury")
+    elif kind in registry.SUITES and kind != "policybench":
+        yield [name, "--data", "FILE"], "FILE is the run's data."
+    else:
+        yield [name], "Add --data if the run had it."
+
+
+def _protocol(manifest: Mapping[str, Any]) -> Iterator[Part]:
+    pairs = [("judge", judge["name"]) for judge in manifest["judges"]]
+    pairs += [("where", f"{name}={value}") for name, values in manifest["where"].items() for value in values]
+    pairs += [(flag, str(manifest[flag])) for flag in ("limit", "precision", "label") if manifest.get(flag)]
+    pairs += [("seed", str(manifest["seed"]))]
+    pairs += [("repeats", str(manifest["repeats"]))] * (manifest["repeats"] != 1)
+    for name, value in manifest["identity"].get("parameters", {}).items():
+        pairs.append(("param", f"{name}={json.dumps(value, ensure_ascii=False)}"))
+    yield [word for flag, value in pairs for word in (f"--{flag}", value)], ""
+    if any(wrapper.startswith("documents:") for wrapper in manifest["wrappers"]):
+        yield ["--documents", "FOLDER"], "FOLDER holds the documents."
+    if manifest["trained_on"]:
+        yield [], "The items that a model was trained on are left out only if that model is in the command."
+
+
+def _options(manifest: Mapping[str, Any]) -> Iterator[Part]:
+    for name, value in manifest["options"].items():
+        flag = f"--{name.replace('_', '-')}"
+        if name != "as_published" and (manifest["kind"] not in registry.SUITES or name in _WITHOUT_A_FLAG):
+            yield [], f"The option {name} has no flag: pass it to voirdire.run in Python."
+        elif name == "system" and value:
+            yield [flag, "SYSTEM.txt"], "SYSTEM.txt holds the text of the option system."
+        else:
+            yield [flag] if value is True else [flag, str(value or "none")], ""
