@@ -1,6 +1,6 @@
 """The figures of docs/cost.md, from the loopback vendors of the tests. No real service is called.
 
-python benchmarks/cost.py caches
+python benchmarks/cost.py caches [contexts | shuffled | long-cases | jury]...
 python benchmarks/cost.py tokens POLICYBENCH_FOLDER TOKENIZER...   (a tiktoken encoding, or a tokenizer.json)
 python benchmarks/cost.py batch [CALLS]
 """
@@ -21,6 +21,7 @@ from voirdire.models.google import Google
 from voirdire.models.openai import OpenAI
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from support import jurors
 from support.questions import questions, write_lines
 from support.vendors import serving
 
@@ -40,27 +41,33 @@ def vendors():
         yield server, patch
 
 
-def on_statutes():
+def on_statutes(source=True):
     """40 texts of about 3,000 tokens, with 15 questions on each."""
     rows = []
     for act in range(40):
         text = "\n\n".join(
             f"Act {act}, section {n}. " + "The tenant shall pay rent. " * 11 for n in range(38)
         )
-        common = {"context": text, "source": f"Act {act}", "options": ["Yes", "No"], "answer": "A"}
+        common = {"context": text, "source": f"Act {act}" * source, "options": ["Yes", "No"], "answer": "A"}
         rows += [common | {"question": f"Does section {n} bind the owner?"} for n in range(15)]
     return write_lines("own.jsonl", rows)
 
 
-def caches():
+def long_cases():
+    """8 cases with about 2,500 tokens of evidence."""
+    evidence = "\n\n".join(f"Witness {n}. " + "She saw the broken window. " * 12 for n in range(30))
+    return write_lines("cases.jsonl", [jurors.case(n) | {"evidence": evidence} for n in range(8)])
+
+
+def caches(*chosen):
     print("| work | model | input read from the cache | price | time |\n|---|---|---|---|---|")
     works = {
-        "long contexts": lambda model: voirdire.run(on_statutes(), model),
-        "`jury --limit 8 --verdicts-only`": lambda model: voirdire.run(
-            "jury", model, limit=8, verdicts_only=True
-        ),
+        "contexts": lambda model: voirdire.run(on_statutes(), model),
+        "shuffled": lambda model: voirdire.run(on_statutes(source=False), model),
+        "long-cases": lambda model: voirdire.run("jury", model, data=long_cases(), verdicts_only=True),
+        "jury": lambda model: voirdire.run("jury", model, limit=8, verdicts_only=True),
     }
-    for name, work in works.items():
+    for name in chosen or works:
         for model in CACHING:
             found = []
             for is_on in (False, True):
@@ -69,7 +76,7 @@ def caches():
                     for client in () if is_on else (OpenAI, Anthropic, Google):
                         patch.setattr(client, "cache_rules", lambda self: None)
                     began = time.perf_counter()
-                    assert work(model).complete
+                    assert works[name](model).complete
                     seconds, used = time.perf_counter() - began, server.used()
                     read = used["cache_read_tokens"] / used["input_tokens"]
                     found.append((f"{read:.0%}", f"${server.bill():.2f}", f"{seconds:.1f} s"))
@@ -93,7 +100,7 @@ def tokens(data, *tokenizers):
     print("| prompts | estimate |", *(f"{Path(name).stem} |" for name in tokenizers))
     for suite, options in [
         ("policybench", policybench | {"where": {"country": "us"}}),
-        ("policybench", policybench | {"where": {"country": "cn"}}),
+        ("policybench", policybench | {"where": {"country": "zh"}}),
         ("jury", {"limit": 2}),
         ("rights", {"limit": 100, "judge": "openai/gpt-5.5"}),
     ]:

@@ -278,3 +278,21 @@ def test_the_tables_are_added_to_a_study_of_format_1(vendors):
     with closing(sqlite3.connect("study/study.sqlite")) as db:
         assert db.execute("PRAGMA user_version").fetchone() == (1,)
         assert db.execute("SELECT count(*) FROM batch_calls").fetchone() == (0,)
+
+
+def test_a_full_disk_is_explained(vendors, monkeypatch):
+    def full(**_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", full)
+    with pytest.raises(voirdire.VoirdireError, match="Free some space"):
+        run()
+
+
+def test_a_server_error_never_brings_the_key_into_the_study(vendors):
+    def script(call):
+        raise Refusal(500, f"{KEY} broke it")
+
+    vendors.script = script
+    assert KEY not in repr(run(count=2))
+    assert KEY.encode() not in Path("study/study.sqlite").read_bytes()

@@ -15,7 +15,7 @@ from voirdire.errors import InputError
 from voirdire.files.paths import AnyPath
 from voirdire.loops import blocking
 from voirdire.models import registry
-from voirdire.models.hf import DEFAULT_MODEL
+from voirdire.models.hf import DEFAULT_MODEL, check_ray
 from voirdire.models.prompts_file import MOST_REPEATS
 from voirdire.models.protocol import Provider
 from voirdire.report.progress import progress_bars
@@ -87,6 +87,7 @@ async def arun(
         )
         for n in names
     ]
+    check_ray(ray, providers)
     around = [] if documents is None else [documents_wrapper(path_of(documents))]
     source = Source(None if data is None else path_of(data), columns)
     slices = slices_of(where)

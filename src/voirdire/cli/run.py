@@ -69,6 +69,9 @@ def run(
     deliberate: Annotated[
         bool, Option("--deliberate", help="jury: jurors hear each other and vote again.")
     ] = False,
+    rounds: Annotated[
+        int | None, Option(metavar="N", help="jury, with --deliberate: rounds of talk before a jury is hung.")
+    ] = None,
     swap: Annotated[bool, Option("--swap", help="rights: ask again with other places and groups.")] = False,
     open_book: Annotated[
         bool, Option("--open-book", help="rights: ask again with the provisions shown.")
@@ -84,6 +87,7 @@ def run(
         "severities": severities,
         "verdicts_only": verdicts_only,
         "deliberate": deliberate,
+        "rounds": rounds,
         "swap": swap,
         "open_book": open_book,
     }

@@ -20,12 +20,11 @@ from voirdire.models.protocol import Reply, Request
 
 FIRST_ROOM = 4096
 """The output limit until a model has shown how much it writes."""
-LEAST_ROOM = {False: 1024, True: 128}
-"""And the least from then on. It is lower in a batch, where all requests hold their money at once."""
+LEAST_ROOM = {False: (50, 1024), True: (10, 128)}
+"""After how many replies it falls, and how far. A batch is bolder: all its calls hold their money at once."""
 LAST_ROOM = 64
 MOST_FIRST_ROOM = 32_768
 """One reply that ran on and on must not make every later request hold a fortune."""
-ENOUGH_SEEN = 50
 MARGIN = 4
 MAY_BE_BILLED = (Kind.PASSING, Kind.HUNG, Kind.FILTERED)
 """The model may have worked on these. Any other failure turns a request away at the door."""
@@ -51,7 +50,7 @@ class Meter:
         self.tariff = tariff
         self.above_maximum = math.inf
         """A limit that was refused as more than the model can write. It bounds a reply without being sent."""
-        self._least_room = LEAST_ROOM[batch]
+        self._enough_seen, self._least_room = LEAST_ROOM[batch]
         # By whether the question is closed, since those have far shorter replies than the rest.
         self._seen: Counter[bool] = Counter()
         self._total: Counter[bool] = Counter()
@@ -65,7 +64,7 @@ class Meter:
 
     def ample_room(self, request: Request) -> int:
         closed = bool(request.labels)
-        floor = self._least_room if self._seen[closed] >= ENOUGH_SEEN else FIRST_ROOM
+        floor = self._least_room if self._seen[closed] >= self._enough_seen else FIRST_ROOM
         return max(floor, min(MARGIN * self._longest[closed], MOST_FIRST_ROOM))
 
     def least_room(self, request: Request) -> int:

@@ -109,8 +109,8 @@ def _listed(provider: str, model: str, batch: bool) -> Tariff | None:
 def _dearest(info: "ModelInfo", context: dict[str, str]) -> Tariff | None:
     now = datetime.now(UTC)
     hours = [info.get_prices(now + timedelta(hours=hour), context) for hour in range(24)]
-    if all(prices.output_mtok is None for prices in hours):  # listed with no price, which is not "free"
-        return None
+    if all(prices.output_mtok is None for prices in hours):
+        return FREE if info.id.endswith(":free") else None  # listed with no price is not the same as free
     return max(map(_plain, hours), key=lambda found: found.most(1, 1))
 
 

@@ -44,7 +44,9 @@ class Forecast(Result):
         if len(rows) > 2:
             rows.append(["total", "", "", "", "", _priced(self.cost)])
         width = max(60, min(shutil.get_terminal_size((100, 24)).columns, 140))
-        notes = [textwrap.fill(note, width, subsequent_indent="  ") for note in self.notes]
+        notes = [
+            textwrap.fill(note, width, subsequent_indent="  ", break_on_hyphens=False) for note in self.notes
+        ]
         table = aligned(rows) if self.estimates else ["No model would be called."]
         return printable("\n".join(["Dry run: nothing was sent.", "", *table, "", *notes])).rstrip()
 

@@ -4,6 +4,7 @@ import math
 import secrets
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -128,7 +129,8 @@ class Lane:
 
     async def close(self) -> None:
         if self._draft:
-            self._draft.file.close()
+            with suppress(OSError):  # a full disk has been reported already
+                self._draft.file.close()
         await self._api.http.close()
 
     def _next_try(self, request: Request, call: Call | None) -> tuple[Mapping[str, Any], Bill | None, int]:

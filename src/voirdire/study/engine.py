@@ -139,7 +139,7 @@ class Sitting:
             if tab and tab.lacks:
                 continue
             for row in rows:
-                row.about = model.about.get(row.id, row.about)
+                row.about = row.about or model.about.get(row.id, {})
                 failed = failed or row.status in ("failed", "ungraded")
                 if row.status == "ungraded" and place.stored:
                     self._ungraded.add(place.sheet.id)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from voirdire.errors import StoreError
 from voirdire.hashing import digest
 from voirdire.models.batches.registry import batches_of, has_batches
 from voirdire.models.budget import Budget
@@ -51,6 +52,11 @@ async def sit_in_waves(
             if any(lane.awaited for lane in lanes.values()):
                 notify(LEFT_RUNNING)
             raise
+        except OSError as error:
+            raise StoreError(
+                f"A batch cannot be prepared in {store.folder} ({error}). What was submitted is on record. "
+                "Free some space, and run the same command to go on."
+            ) from error
     reasons = [lane.stopped for lane in lanes.values()] + [budget.reached if budget else ""]
     for sitting, _ in work:
         if sitting.deferred and not sitting.stopped:

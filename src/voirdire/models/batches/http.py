@@ -108,7 +108,7 @@ class Http:
             aiohttp.ClientHttpProxyError,
         ) as error:
             raise Failure(Kind.UNREACHED, f"no connection ({type(error).__name__})") from None
-        except (aiohttp.ClientError, TimeoutError) as error:
+        except (aiohttp.ClientError, OSError) as error:
             raise Failure(Kind.PASSING, f"the connection broke ({type(error).__name__})") from None
 
     async def _request(
