@@ -1,3 +1,5 @@
+import asyncio
+import json
 import random
 
 import pytest
@@ -5,6 +7,7 @@ from pytest import approx
 from support.rights import Oracle, letter_of, options_of, scenario, situation, task_of, write
 from support.scripted import prompt_of
 
+import voirdire
 from voirdire.errors import InputError
 from voirdire.suites.rights.suite import BUNDLED
 
@@ -98,3 +101,16 @@ def test_a_file_that_cannot_be_swapped_or_opened_is_refused(examine):
         examine(None, data=data, swap=True)
     with pytest.raises(InputError, match="--open-book needs `rules`"):
         examine(None, data=data, open_book=True)
+
+
+def test_each_variant_is_exported_with_the_passages_that_it_was_given(examine, tmp_path):
+    async def closed_book_is_slower(body):
+        await asyncio.sleep(0 if "These provisions apply" in prompt_of(body) else 0.2)
+        return "A"
+
+    (tmp_path / "laws").mkdir()
+    (tmp_path / "laws" / "a.txt").write_text("Provisions")
+    data = write([scenario("1")])
+    examine(closed_book_is_slower, data=data, where=OBLIGATION, open_book=True, documents="laws")
+    rows = map(json.loads, voirdire.export(to="rows.jsonl").read_text("utf-8").splitlines())
+    assert {row["variant"]: row["sources"] for row in rows} == {"base": "", "open_book": "[1] a.txt, line 1"}

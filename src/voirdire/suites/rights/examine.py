@@ -62,7 +62,7 @@ async def _ask(
     except NoReply as error:
         row.error = str(error)
         return row
-    row.reply = reply.text
+    row.reply, row.about = reply.text, reply.about
     if question.task == "remedies":
         await _grade(row, question, reply, exam.judge)
     else:
