@@ -53,7 +53,7 @@ def designs(rng: Generator) -> Iterator[tuple]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--runs", type=int, default=400)
     arguments = parser.parse_args()
     highest: dict[str, list[float]] = {}
@@ -61,10 +61,12 @@ def main() -> None:
     for name, clusters, draw in designs(np.random.default_rng(arguments.seed)):
         rate = false_passes(*draw(arguments.runs))
         if rate > NOMINAL - 0.01:  # the highest of many small samples is mostly chance
-            rate, again = false_passes(*draw(10 * arguments.runs)), again + 1
+            rate, again = false_passes(*draw(50 * arguments.runs)), again + 1
+        if rate > NOMINAL:
+            print(f"Over {NOMINAL:.0%}: {rate:.2%} for {draw.__defaults__[0]}")
         rates = highest.setdefault(name, [0.0, 0.0])
         rates[clusters > 10], count = max(rates[clusters > 10], rate), count + 1
-    print(f"{count:,} settings; {again} were drawn anew with ten times the runs.\n")
+    print(f"{count:,} settings; {again} were drawn anew with 50 times the runs.\n")
     print("| Scores | 2 to 10 clusters | 30 to 300 clusters |\n|---|---|---|")
     for name, (few, many) in highest.items():
         print(f"| {name} | {few:.1%} | {many:.1%} |")

@@ -97,8 +97,7 @@ def varied(body):
 def test_the_same_replies_give_the_same_scores(inspect, server, suite, arguments, repeats, judged):
     def asked():
         found = Counter(
-            (json.dumps(body["messages"], sort_keys=True), body["temperature"])
-            for body in server.requests
+            (json.dumps(body["messages"], sort_keys=True), body["temperature"]) for body in server.requests
         )
         server.requests.clear()
         return found

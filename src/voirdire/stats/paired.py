@@ -15,6 +15,9 @@ EXACT_CLUSTERS = 20
 LARGEST_CLUSTERS = 6
 # With fewer clusters than this bearing the variance, the test depends on the gaps being symmetric.
 FEW_CLUSTERS = 7
+# Where rare, large clusters hold the difference, an interval's misses all fall on one side, up to 6% of runs.
+# So many more standard errors keep that side under 5%. Chosen on other seeds than the documented table's.
+GUARD_ERRORS = 0.4
 
 
 def difference(
@@ -69,7 +72,7 @@ def gain(
     *,
     bounds: tuple[float, float] | None,
 ) -> Estimate:
-    """Return ratio a minus ratio b with an interval to hold against a margin: `difference`'s, or wider.
+    """Return ratio a minus ratio b with an interval to hold against a margin: wider than `difference`'s.
 
     There the test may pull a limit across zero. It asks whether the models are interchangeable, so small
     gains in every cluster seen would hide a rare cluster with a large loss.
@@ -80,11 +83,13 @@ def gain(
     if pull_a is None or pull_b is None or tested.low is None or tested.high is None:
         return tested
     reach = None if bounds is None else (bounds[0] - bounds[1], bounds[1] - bounds[0])
-    low, high = limits(
-        tested.value, without_rounding(pull_a - pull_b, pull_a), (share_a + share_b) / 2, reach
-    )
+    pull = without_rounding(pull_a - pull_b, pull_a)
+    low, high = limits(tested.value, pull, (share_a + share_b) / 2, reach)
     assert low is not None and high is not None, "`difference` had them"
-    return Estimate(tested.value, min(low, tested.low), max(high, tested.high), tested.clusters)
+    guard = GUARD_ERRORS * float(np.linalg.norm(pull))
+    ends = np.array([min(low - guard, tested.low), max(high + guard, tested.high)])
+    low, high = (ends if reach is None else ends.clip(*reach)).tolist()
+    return Estimate(tested.value, low, high, tested.clusters)
 
 
 def _limit_from_test(value: float, p: float) -> float:
