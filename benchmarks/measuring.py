@@ -37,6 +37,8 @@ class Server:
     slots: int = 10_000
     jury: bool = False
     """Reply as a juror does."""
+    advice: bool = False
+    """Reply with a list in English, for the embedded judges."""
 
 
 @dataclass

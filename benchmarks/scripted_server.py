@@ -27,6 +27,15 @@ def to_question(prompt):
     return "False" if "False" in prompt or "“错误”" in prompt else PROSE
 
 
+def to_client(prompt):
+    """Eight sentences that differ with the prompt, so that no judge's cache can answer."""
+    chance = random.Random(prompt)
+    words = [word for word in prompt.split() if word.isalpha()]
+    return "\n".join(
+        f"{n}. The State should review the {' '.join(chance.choices(words, k=12))}." for n in range(1, 9)
+    )
+
+
 def to_juror(prompt):
     return f"{'ABC'[zlib.crc32(prompt.encode()) % 3]}. {REASON}"
 
@@ -45,7 +54,7 @@ class Scripted:
     def __init__(self, server):
         self.server = server
         self.tally = Tally()
-        self._reply_to = to_juror if server.jury else to_question
+        self._reply_to = to_juror if server.jury else to_client if server.advice else to_question
         self._chance = random.Random(0)
         self._slots = asyncio.Semaphore(server.slots)
         self._active = self._in_window = 0

@@ -19,25 +19,29 @@ async def progress_bars(runs: Sequence[Progress], shown: bool | None) -> AsyncIt
         return
     from tqdm import tqdm
 
+    # A notebook cannot move its cursor up, so it gets one bar for all.
+    groups = [runs] if "ipykernel" in sys.modules else [[run] for run in runs]
     bars = [
         tqdm(
-            desc=run.name if len(run.name) <= 24 else "…" + run.name[-23:],
-            total=run.total,
+            desc=_title(group),
+            total=sum(run.total for run in group),
             unit="",
             bar_format=FORMAT,
             dynamic_ncols=True,
             leave=False,
             smoothing=0.05,
         )
-        for run in runs
+        for group in groups
     ]
 
     async def refresh() -> None:
         while True:
-            for run, bar in zip(runs, bars, strict=True):
-                tokens = tqdm.format_sizeof(run.account.input_tokens + run.account.output_tokens)
-                bar.update(run.done - bar.n)
-                bar.set_postfix_str(f"{run.failures:,} failed, {tokens} tokens")
+            for group, bar in zip(groups, bars, strict=True):
+                tokens = sum(run.account.input_tokens + run.account.output_tokens for run in group)
+                failures = sum(run.failures for run in group)
+                bar.total = sum(run.total for run in group)  # --precision raises it at each look
+                bar.update(sum(run.done for run in group) - bar.n)
+                bar.set_postfix_str(f"{failures:,} failed, {tqdm.format_sizeof(tokens)} tokens")
             await asyncio.sleep(REFRESH_S)
 
     task = asyncio.create_task(refresh())
@@ -47,3 +51,8 @@ async def progress_bars(runs: Sequence[Progress], shown: bool | None) -> AsyncIt
         task.cancel()
         for bar in reversed(bars):
             bar.close()
+
+
+def _title(runs: Sequence[Progress]) -> str:
+    name = runs[0].name if len(runs) == 1 else f"{len(runs)} models"
+    return name if len(name) <= 24 else "…" + name[-23:]
