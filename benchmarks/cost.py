@@ -33,6 +33,19 @@ CACHING = (
     "openai/gpt-5.5",
     "google/gemini-2.5-flash",
 )
+PEAK_BEFORE_SCORING = """
+import resource, sys
+from voirdire.api import running
+from voirdire.cli.main import main
+
+def noting(*arguments, scored=running.result_of):
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(f"{peak:.0f} MB before scoring", file=sys.stderr)
+    return scored(*arguments)
+
+running.result_of = noting
+main()
+"""
 
 
 @contextmanager
@@ -124,7 +137,7 @@ def batch(calls="400000"):
     with vendors() as (server, _):
         server.fate = lambda batch: "completed"
         call = ["run", questions("own.jsonl", int(calls) // 20), "-m", "openai/gpt-5.5", "--repeats", 20]
-        cost = measure(*call, "--batch")
+        cost = measure(*call, "--batch", python=("-c", PEAK_BEFORE_SCORING))
         sizes = json.dumps([len(batch.calls) for batch in server.batches])
         print(f"{cost.peak_mb:.0f} MB, {cost.cpu_seconds / int(calls) * 1000:.2f} ms of CPU a call; {sizes}")
 
