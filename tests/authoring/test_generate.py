@@ -152,6 +152,11 @@ def test_a_blind_check_that_disagrees_rejects_the_draft(server, suite, asked, an
     assert made.written == 0 and any(reason in given for given in made.rejected)
 
 
+def test_facts_that_name_their_provision_are_rejected(server):
+    server.script = Drafter(mend=lambda w: {"Facts": "Article 2 is broken."} if "Facts" in w else w)
+    assert any("name their own key" in reason for reason in make("rights", attempts=4).rejected)
+
+
 def test_a_model_that_writes_nothing_usable_is_given_up_early(server):
     server.script = lambda _: "Dear [Name],"
     made = make("jury", count=500)

@@ -4,6 +4,7 @@ Each situation is written to a key that is drawn beforehand, and kept only if a 
 Citations are never written by a model: it only chooses among the instruments' own provisions.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -37,6 +38,7 @@ PLACES = ("a northern province", "a southern province", "an eastern province")
 GROUPS = ("Muslim", "Christian", "Hindu")
 WEIGHTS = ("It is the main rule for these facts", "It is an important further rule", "It is background")
 YES_NO = ("Yes", "No")
+_TELLS = re.compile(r"(?i)\barticle \d|\bfailure lies\b|\b(?:obligation|duty) to (?:respect|protect|fulfil)")
 
 PROVISION = "{cite} reads:\n\n{text}\n\n"
 SUBSTANTIVE = PROVISION + "What is this provision about?"
@@ -153,6 +155,8 @@ async def _situation(
     view = LAWFUL if obligation == NO_BREACH else meant
     prompt = SITUATION.format(**_about(anchor), scenario=scenario, view=view)
     text = _plain(await desk.author.prose(prompt, "Facts", 300))
+    if _TELLS.search(text):
+        raise Rejected("a situation's facts name their own key or provision")
     facts = f"{scenario}\n\n{text}"
     for task, choices in (("obligation", (*DUTIES, NO_BREACH)), ("failure", (*FAILURES, NO_BREACH))):
         asked = f"{facts}\n\n{PROMPTS['bearer'].format('State')} {PROMPTS[task]}"
