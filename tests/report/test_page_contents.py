@@ -35,7 +35,12 @@ def test_checks_come_before_the_findings_with_failures_first(server, tmp_path):
     server.script = lambda body: choose(body, right=body["model"] == "good")
     voirdire.run(questions(tmp_path / "q.jsonl", 40), ["openai/good", "openai/poor"])
     for text in both_forms(require="q.accuracy>=0.8"):
-        parts = "1 of 2 checks failed.", "It is below 0.8.", "is above 0.8.", "good beats poor by 100 points"
+        parts = (
+            "1 of 2 checks failed.",
+            "It is below 0.8.",
+            "is above 0.8.",
+            "beats openai/poor by 100 points",
+        )
         places = [text.index(part) for part in parts]
         assert places == sorted(places)
     assert not any("check" in text for text in both_forms())
@@ -60,9 +65,20 @@ def test_a_correction_stands_beside_the_judges_score(server):
     command("review", "study", "--labels", labels)
     findings, markdown = both_forms()
     for text in (findings, markdown):
-        assert re.search(r"x scores 100%.*Corrected by people's labels, x scores 25%.*20 labels", text, re.S)
+        assert re.search(
+            r"x scores 100%.*Corrected by people's labels, openai/x scores 25%.*20 labels", text, re.S
+        )
     assert "| open_score | 20 | 1.000 | 0.250 (" in markdown
     assert "openai/x, corrected by people's labels" in words_in(page())
+
+
+def test_sentences_drop_what_all_names_share_and_explain_an_own_metric(server):
+    server.script = lambda _: "2024-01-17"
+    voirdire.run(str(DEADLINES), "openai/org/a-7b", limit=4, label="x/y")
+    for text in both_forms():
+        assert "The share of dates that are right." in text
+    findings, _ = both_forms()
+    assert "a-7b@x/y scores" in findings and "openai" not in findings
 
 
 def test_a_run_that_stopped_says_why(server, tmp_path):

@@ -121,10 +121,11 @@ def boards_of(result: Result, runs: Sequence[SavedRun]) -> list[Board]:
 
 
 def _shared_prefix(models: Sequence[str]) -> str:
-    """Up to a slash that stands before any label or setting."""
+    """Up to a slash that stands before any label or setting. Nothing, if that would leave a mere word."""
     folders = [re.split(r"@| \[", model)[0].split("/")[:-1] for model in models]
     alike = takewhile(lambda parts: len(set(parts)) == 1, zip(*folders, strict=False))
-    return "".join(f"{parts[0]}/" for parts in alike)
+    prefix = "".join(f"{parts[0]}/" for parts in alike)
+    return "" if any(model.removeprefix(prefix).isalpha() for model in models) else prefix
 
 
 def is_effect(score: Score) -> bool:

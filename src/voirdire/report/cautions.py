@@ -66,7 +66,7 @@ def limits(boards: Sequence[Board]) -> str:
 def of_checks(checks: Sequence[Check]) -> str:
     if failed := sum(not check.passed for check in checks):
         return f"{failed:,} of {counted(len(checks), 'check')} failed."
-    return "The check passed." if len(checks) == 1 else f"All {len(checks):,} checks passed."
+    return {1: "The check", 2: "Both checks"}.get(len(checks), f"All {len(checks):,} checks") + " passed."
 
 
 def caveats(board: Board, models: Sequence[str]) -> str:

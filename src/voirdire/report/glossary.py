@@ -26,8 +26,8 @@ _POLICY = Glossary(
         ("level", "1"): "memorisation (level 1)",
         ("level", "2"): "understanding (level 2)",
         ("level", "3"): "application (level 3)",
-        ("country", "us"): "the United States (us)",
-        ("country", "zh"): "China (zh)",
+        ("country", "us"): "US policy (us)",
+        ("country", "zh"): "Chinese policy (zh)",
     },
 )
 GLOSSARIES = {

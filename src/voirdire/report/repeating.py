@@ -22,7 +22,7 @@ class Command(NamedTuple):
 
 def commands_of(board: Board) -> list[Command]:
     """Models that were examined alike share a command."""
-    models = defaultdict(list)
+    models: defaultdict[tuple[tuple[str, ...], tuple[str, ...]], list[str]] = defaultdict(list)
     for manifest in (run.manifest for run in board.runs if run.manifest["kind"] not in registry.TOOLS):
         parts = [*_data(manifest), *_protocol(manifest), *_options(manifest)]
         words = tuple(word for part, _ in parts for word in part)

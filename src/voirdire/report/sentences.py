@@ -196,10 +196,12 @@ def _many_differences(
 
 def _effects(board: Board, measure: Measure, scores: Sequence[Score]) -> Iterator[str]:
     clear = [score for score in scores if is_effect(score)]
-    ways = board.glossary.effects.get(measure.metric.name, ("clearly above zero", "clearly below zero"))
+    ways = board.glossary.effects.get(measure.metric.name)
+    verbs = ("is", "are") if ways else ("shows", "show")
+    ways = ways or ("a clear effect above zero", "a clear effect below zero")
     for way, above in zip(ways, (True, False), strict=True):
         if models := [score.model for score in clear if (score.value > 0) == above]:
-            yield f"{_who(board, models, 'is', 'are')} {way}."
+            yield f"{_who(board, models, *verbs)} {way}."
     known = {score.model for score in clear}
     within = [
         f"for {board.short(score.model)} on {board.slice_name(score.slice)}"
