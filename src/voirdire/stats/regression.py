@@ -23,19 +23,20 @@ class Coefficient:
 
 
 def least_squares(
-    y: ArrayLike, columns: Mapping[str, ArrayLike], clusters: Sequence[ArrayLike]
+    y: ArrayLike, columns: Mapping[str, ArrayLike], clusters: Sequence[ArrayLike], only: str | None = None
 ) -> dict[str, Estimate]:
     """Return each column's slope, with its 95% interval and p, from a fit that also has an intercept.
 
     `clusters` is one array of codes, or two for crossed clusters. A constant column is left out of the
     result, and so is every column of a collinear set, since the data cannot say whose effect it is.
     There is no interval where the clusters are too few to measure the error, or the fit is perfect.
+    With `only`, the other columns are controls, and their errors are not worked out.
     """
-    return {name: slope.estimate for name, slope in coefficients(y, columns, clusters).items()}
+    return {name: slope.estimate for name, slope in coefficients(y, columns, clusters, only).items()}
 
 
 def coefficients(
-    y: ArrayLike, columns: Mapping[str, ArrayLike], clusters: Sequence[ArrayLike]
+    y: ArrayLike, columns: Mapping[str, ArrayLike], clusters: Sequence[ArrayLike], only: str | None = None
 ) -> dict[str, Coefficient]:
     """Return what `least_squares` does, with each slope's standard error."""
     outcome = np.asarray(y, dtype=np.float64)
@@ -57,6 +58,8 @@ def coefficients(
     measurable = fewest > 1 and len(outcome) > basis.shape[1]
     slopes = {}
     for name, recipe in recipes.items():
+        if only not in (None, name):
+            continue
         value = float(recipe @ outcome)
         slopes[name] = Coefficient(Estimate(value, None, None, fewest), None)
         if not measurable:

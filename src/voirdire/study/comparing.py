@@ -1,9 +1,11 @@
 """Compares the models of one suite in pairs, on the items that both answered."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from voirdire.stats.paired import difference, holm
 from voirdire.study.findings import Comparison
@@ -18,7 +20,13 @@ SampleKey = tuple[str, tuple[tuple[str, str], ...], str | None]
 def compare(runs: Sequence[tuple[SavedRun, Mapping[SampleKey, Sample]]]) -> list[Comparison]:
     """One table: Holm's correction spans all its pairs, metrics and slices."""
     table = []
-    for (run, ours), (other, theirs) in combinations(runs, 2):
+
+    @cache
+    def clusters_of(at: int, key: SampleKey) -> NDArray[np.intp]:
+        """Numbered from 0, once, which saves a sort in every pair."""
+        return np.unique(runs[at][1][key].clusters, return_inverse=True)[1]
+
+    for (at, (run, ours)), (_, (other, theirs)) in combinations(enumerate(runs), 2):
         settings = [
             f"{key}: {brief(a)} against {brief(b)}" for key, (a, b) in differences(run, other).items()
         ]
@@ -27,13 +35,15 @@ def compare(runs: Sequence[tuple[SavedRun, Mapping[SampleKey, Sample]]]) -> list
         for key, a in ours.items():
             if (b := theirs.get(key)) is None:
                 continue
-            _, in_a, in_b = np.intersect1d(a.keys, b.keys, assume_unique=True, return_indices=True)
+            in_a = in_b = np.arange(len(a.keys))
+            if not np.array_equal(a.keys, b.keys):
+                in_a, in_b = np.intersect1d(a.keys, b.keys, assume_unique=True, return_indices=True)[1:]
             if not in_a.size:
                 continue
             estimate = difference(
                 *a.on(in_a),
                 *b.on(in_b),
-                a.clusters[in_a],
+                clusters_of(at, key)[in_a],
                 bounds=a.metric.bounds,
             )
             table.append(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, Literal
 
 import numpy as np
@@ -137,12 +138,18 @@ class Results(Generic[ItemT, RowT]):
                     samples.append(Sample(metric, {**(within or {}), **name}, *arrays))
         return samples
 
+    @cached_property
+    def _unit_slices(self) -> list[Mapping[str, str]]:
+        return [self.rows[first].slices for first in self._first]
+
     def _members(self, slicing: tuple[str, ...]) -> list[tuple[dict[str, str], NDArray[np.intp]]]:
         if slicing not in self._groups:
             groups: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
-            for unit, first in enumerate(self._first):
-                slices = self.rows[first].slices
-                groups[tuple([slices.get(name, "") for name in slicing])].append(unit)
+            if slicing:
+                for unit, slices in enumerate(self._unit_slices):
+                    groups[tuple([slices.get(name, "") for name in slicing])].append(unit)
+            elif self._first:
+                groups[()] = list(range(len(self._first)))
             self._groups[slicing] = [
                 (dict(zip(slicing, values, strict=True)), np.array(members))
                 for values, members in sorted(groups.items())

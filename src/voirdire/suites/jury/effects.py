@@ -139,7 +139,7 @@ def _fit(
         design[column] = np.nan_to_num(values[rows])
         design[f"{column} unrated"] = np.isnan(values[rows]).astype(np.float64)
     clusters = [frame.case[rows], frame.juror[rows]] if by_juror else [frame.case[rows]]
-    if estimate := least_squares(outcome[rows], design, clusters).get(cause):
+    if estimate := least_squares(outcome[rows], design, clusters, cause).get(cause):
         yield Figure(metric, name, estimate, frame.count(rows))
 
 
