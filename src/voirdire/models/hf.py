@@ -97,11 +97,14 @@ def require_local(name: str, ray: str | None = None) -> None:
 
 
 def calm_threads() -> None:
-    """Call it before torch is first imported, which is when the setting is read."""
+    """Call it before torch is first imported, which is when the settings are read."""
     # By default torch's idle threads spin for milliseconds, which starves the working one as soon as
     # anything else wants a core.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    # torch and oneDNN each keep the kernels of 1,024 matrix shapes, 650 MB in all. Few shapes outlive a pass.
+    for cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "128")
 
 
 async def _join(address: str, device: str) -> "Pool":

@@ -24,8 +24,8 @@ class Place(NamedTuple):
 
 def unreachable(address: str, reason: object) -> Misconfigured:
     return Misconfigured(
-        f"--ray: no Ray cluster answers at {address} ({reason}). Give the HOST:PORT that `ray start --head` "
-        "printed, on a machine that has joined the cluster."
+        f"--ray: cannot join a Ray cluster at {address} ({reason}). Give the HOST:PORT that "
+        "`ray start --head` printed, on a machine that has joined the cluster."
     )
 
 
@@ -42,7 +42,14 @@ def connect(address: str) -> bool:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, RuntimeError, ValueError) as error:
         raise unreachable(address, " ".join(str(error).split()).rstrip(".")) from None
+    # Ray announces a dead node on stdout, which would spoil `--json`, and has no public switch for that.
+    ray._private.worker._worker_logs_enabled = False
     return True
+
+
+def disconnect() -> None:
+    ray.shutdown()
+    ray._private.worker._worker_logs_enabled = True
 
 
 def _knock(address: str) -> None:

@@ -35,10 +35,11 @@ async def join(address: str, device: str) -> "Pool":
         except TimeoutError:
             raise connection.unreachable(address, f"no answer in {CONNECT_S} s") from None
         try:
-            _POOLS[address] = Pool(address, connection.places(ray.nodes(), device), ours)
+            nodes = ray.nodes()  # type: ignore[no-untyped-call]
+            _POOLS[address] = Pool(address, connection.places(nodes, device), ours)
         finally:
             if ours and address not in _POOLS:
-                ray.shutdown()
+                connection.disconnect()
     _POOLS[address].members += 1
     return _POOLS[address]
 
@@ -79,7 +80,7 @@ class Pool:
         for call in list(self._open):
             call.future.cancel()
         if self._owns_connection:
-            ray.shutdown()
+            connection.disconnect()
 
     async def _serve(self) -> None:
         try:

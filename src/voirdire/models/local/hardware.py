@@ -41,7 +41,7 @@ def cpu_has_bfloat16() -> bool:
 
 def suits_onednn(device: torch.device, dtype: torch.dtype) -> bool:
     """Whether oneDNN has fast kernels here: on an x86 CPU, in a precision that the CPU computes in."""
-    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
         return False
     if dtype == torch.bfloat16:
         return cpu_has_bfloat16()

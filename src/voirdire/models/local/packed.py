@@ -1,6 +1,7 @@
 """The fast path: prompts read as prefix trees, and replies written in a batch that jobs join and leave."""
 
 from collections import deque
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -112,8 +113,9 @@ class Packed:
             self._most_jobs = self._usual_jobs  # that job was to blame, so the rest need not crawl
             return jobs[0]
         self._most_jobs = max(len(jobs) // 2, 1)
-        for job in jobs:
-            self.add(job)
+        # They go first, so that one which cannot fit is found at once.
+        self._to_score.wave.extendleft(job for job in reversed(jobs) if isinstance(job, Scoring))
+        self._to_write.wave.extendleft(job for job in reversed(jobs) if isinstance(job, Writing))
         return None
 
     def _has_room(self, job: Job) -> bool:
@@ -141,7 +143,7 @@ class Packed:
         if not self._reading:
             return
         if paths:
-            self._rows.fit(len(self._writing), self._width())
+            self._make_room()
         nodes = [node - tree.known for path in predicting for node in path]
         layout = TreeLayout(tree, self._trail, self._rows, paths)
         logits = self._forward(tree.tokens[tree.known :], tree.positions[tree.known :], nodes, layout)
@@ -152,6 +154,14 @@ class Packed:
                 each.accept([next(parts) for _ in each.stems()])
             elif isinstance(each, Writing):
                 each.accept(next(parts)[0])
+
+    def _make_room(self) -> None:
+        """Growing copies the cache, so make room at once for the jobs that are about to join too."""
+        jobs = [*self._writing, *islice(self._to_write.wave, max(self._most_jobs - len(self._writing), 0))]
+        width = max(len(job.prompt) + len(job.output) for job in jobs)
+        if len(jobs) * width > self._most_cached:
+            jobs, width = self._writing, self._width()
+        self._rows.fit(len(jobs), width)
 
     def _write(self) -> None:
         while len(self._writing) > 1 and len(self._writing) * self._width() > self._most_cached:
@@ -167,15 +177,15 @@ class Packed:
         self, tokens: list[int], positions: list[int], keep: list[int], layout: TreeLayout | StepLayout
     ) -> Tensor:
         device = self._model.device
-        kept = torch.tensor(keep, device=device)
+        needed = torch.tensor(sorted(set(keep)), device=device)
         # No key or value depends on the last layer's MLP, so it matters only where logits are kept.
-        with only_at(self._model.base_model.layers[-1].mlp, kept.unique(), len(tokens)):
+        with only_at(self._model.base_model.layers[-1].mlp, needed, len(tokens)):
             return logits_for(
                 self._model,
                 self._reading,
                 tokens,
                 position_ids=torch.tensor([positions], device=device),
-                logits_to_keep=kept,
+                logits_to_keep=torch.tensor(keep, device=device),
                 layout=layout,
             )
 
