@@ -78,8 +78,8 @@ def workloads(folder, quick):
     ]
     return {
         "multiple choice": Workload(posed("multiple_choice", 8 if quick else 96), [1, 2, 4, 8, 16], 2),
-        "jury, verdicts only": Workload(ballots[:4] if quick else ballots, [1, 2, 4, 8], 5),
-        "generation": Workload(written, [16, 32, 64], 2),
+        "jury, verdicts only": Workload(ballots[:4] if quick else ballots, [1, 2, 4], 5),
+        "generation": Workload(written, [32, 64], 2),
     }
 
 
