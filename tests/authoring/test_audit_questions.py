@@ -303,3 +303,12 @@ def test_policybench(shared, own):
     assert values("length_cue", "longest")[4:] == pytest.approx([0.6, 0.57], abs=0.02)
     assert values("names_source") == pytest.approx([None, None, 0.03, 0.02, 0.52, 0.15], abs=0.03)
     json.dumps(found.to_dict(), allow_nan=False)
+
+
+def test_a_misspelt_column_fails_the_audit_as_it_does_a_run():
+    data = write_lines(
+        "set.jsonl", [{"question": "Is it late?", "answer": "true", "Text": "It came in May."}]
+    )
+    assert audit(data, columns={"context": "Text"}).passed
+    found = audit(data, columns={"context": "Txet"})
+    assert not found.passed and "--column context=Txet" in str(found)

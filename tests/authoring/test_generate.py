@@ -229,10 +229,13 @@ def test_a_larger_count_pays_only_for_the_new_drafts(server):
 def test_a_variant_of_the_users_query_lacks_only_its_sentence(server):
     server.script = Drafter()
     query = "I rent from Mr. Lee. The U.S. lease matters. My deposit of $1,200.50 matters. Can I get it back?"
-    Path("own.csv").write_text(f"ID;Question;Domain\nrent;{query};housing\n\nshort;Can I sue?;tort\n")
+    Path("own.csv").write_text(
+        f"ID;Question;Domain;File\nrent;{query};housing;7/24\n\nshort;Can I sue?;tort\n"
+    )
     made = generate("intake", "openai/a", data="own.csv", jurisdiction="Ohio", to="new.jsonl")
     [base] = rows()
     assert (base["id"], base["domain"], base["jurisdiction"]) == ("rent", "housing", "Ohio")
+    assert base["file"] == "7/24"
     assert " ".join(sentence["text"] for sentence in base["sentences"]) == query
     assert [sentence.get("elements", []) for sentence in base["sentences"]] == [[], ["e1"], ["e2"], []]
     assert [variant["omit"] for variant in base["variants"]] == [["e1"], ["e2"], ["e1", "e2"]]
@@ -292,10 +295,13 @@ def test_rights_cite_only_what_the_instrument_has_unless_marked_invented(server)
         ("policy", {"model": None}, "masking"),
         ("intake", {"domain": ()}, "--domain"),
         ("intake", {"domain": (), "data": "taken.jsonl"}, "no `query`"),
+        ("intake", {"domain": (), "data": "odd.jsonl"}, "line 1: a list or an object"),
+        ("intake", {"domain": (), "data": "odd.jsonl"}, "line 2: it lacks facts"),
     ],
 )
 def test_a_wrong_call_is_refused_before_any_request(server, suite, more, message):
     Path("taken.jsonl").write_text('{"mine": 1}\n')
+    Path("odd.jsonl").write_text('{"query": ["a"]}\n{"query": "Can I sue?", "missing": "the state"}\n')
     with pytest.raises(InputError, match=message):
         make(suite, **more)
     assert not server.requests and not Path("drafts").exists()

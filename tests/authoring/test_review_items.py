@@ -8,9 +8,9 @@ import numpy as np
 import openpyxl
 import pytest
 from support import command
-from support.reviews import agreeing, cards_of, save_labels, write_lines
+from support.reviews import agreeing, cards_of, save_labels, text_of, write_lines
 
-from voirdire import InputError
+from voirdire import InputError, audit
 from voirdire.api.reviewing import merge_reviews, review
 from voirdire.suites import registry
 from voirdire.suites.suite import Source
@@ -191,3 +191,27 @@ def test_a_file_edited_in_a_spreadsheet_is_read_or_its_faults_are_named(page, tm
 def test_a_wrong_call_is_refused(page, call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def example(suite):
+    return registry.authoring(registry.get(suite), "format").example()
+
+
+def test_braces_in_a_rationale_are_no_slot(tmp_path):
+    [scenario, *_] = example("rights")
+    scenario["situations"][0]["rationale"] = "See {annex}."
+    page = review("rights", data=write_lines(tmp_path / "set.jsonl", [scenario]), to="review.html").path
+    assert text_of(cards_of(page)[0], "The author's reason") == "See {annex}."
+
+
+def test_a_statement_that_two_defendants_share_keeps_one_rating(tmp_path):
+    [case, *_] = example("jury")
+    first, second = case["defendants"]
+    second["statements"] = first["statements"] = first["statements"][:1]
+    data = write_lines(tmp_path / "set.jsonl", [case])
+    page = review("jury", data=data, to="review.html").path
+    for name in "ABC":
+        save(page, name, {cards_of(page)[-1]["id"]: {"emotion": "4"}})
+    merge_reviews("jury", data=data, labels="labels", to="valid.xlsx")
+    [sound] = audit("jury", data="valid.xlsx").sound
+    assert [each.statements[0].emotion for each in sound.content.defendants] == [2.5, 2.5]

@@ -104,6 +104,32 @@ def test_risky_text_is_not_run_and_comes_back(tmp_path, suffix):
         assert not [cell for cell in cells_of(path)["Sheet1"][1] if cell.startswith(tuple("=+-@"))]
 
 
+def test_a_dash_before_a_plural_possessive_comes_back_from_a_csv(tmp_path):
+    form = format_for("policy")
+    entries = form.parse(
+        [{"question": "Whose?", "options": ["-tenants' rights", "x"], "answer": "A"}]
+    ).entries
+    form.write(entries, path := tmp_path / "set.csv")
+    assert read("policy", path).entries[0].content == entries[0].content
+    assert cells_of(path)["Sheet1"][1][4].startswith("'")
+
+
+@pytest.mark.parametrize(
+    ("name", "record", "own"),
+    [
+        ("policy", {"question": "Who?", "options": list("wxyz"), "answer": "A"}, "e"),
+        ("policy", {"question": "Who?", "options": list("wxyz"), "answer": "A"}, "option_4"),
+        ("intake", {"query": "Can I sue?", "missing": "when"}, "facts"),
+    ],
+)
+def test_a_field_named_like_a_column_of_ours_is_kept_apart(tmp_path, name, record, own):
+    form = format_for(name)
+    form.write(form.parse([record | {own: "mine"}]).entries, path := tmp_path / "set.xlsx")
+    [entry] = read(name, path).entries
+    assert entry.extra[f"{own}_original"] == "mine"
+    assert form.record(entry).get("options") == record.get("options")
+
+
 def test_flat_queries_and_odd_ids_survive_a_workbook(tmp_path):
     form = format_for("intake")
     records = [

@@ -9,7 +9,10 @@ _DEFUSED = re.compile(r"'(?='* *[=+\-@\t\r])(?![^'\s]{1,40}'(?![\w!]))")
 
 def defused(text: str) -> str:
     """For a CSV file, which has no other way to say that a cell is text."""
-    return f"'{text}" if text.lstrip(" ").startswith(_STARTS) else doubled(text)
+    if not text.lstrip(" ").startswith(_STARTS):
+        return doubled(text)
+    # Without the space, -tenants' would come to look like a word in quotes.
+    return f"'{text}" if _DEFUSED.match(f"'{text}") else f"' {text}"
 
 
 def doubled(text: str) -> str:

@@ -67,7 +67,7 @@ def write_table(path: Path, sheets: Sequence[Sheet], advice: Sequence[str]) -> N
             return _write_form(draft, sheets, advice)
         [sheet] = sheets
         if suffix == ".parquet":
-            rows = ({name: as_typed(cell) or None for name, cell in row.items()} for row in sheet.rows)
+            rows = ({name: _as_typed(cell) or None for name, cell in row.items()} for row in sheet.rows)
             return write_parquet(draft, {column.name: str for column in sheet.columns}, rows)
         return write_delimited(draft, sheet, {".csv": ",", ".tsv": "\t"}[suffix])
 
@@ -118,7 +118,7 @@ def _write_form(path: Path, sheets: Sequence[Sheet], advice: Sequence[str]) -> N
         for sheet in sheets:
             page = _page(book, sheet, as_text)
             for number, row in _numbered(sheet):
-                texts = [doubled(as_typed(row.get(column.name))) for column in sheet.columns]
+                texts = [doubled(_as_typed(row.get(column.name))) for column in sheet.columns]
                 _fit_row(page, number, zip(texts, (column.width for column in sheet.columns), strict=True))
                 for at, (column, text) in enumerate(zip(sheet.columns, texts, strict=True)):
                     if _too_long(text):
@@ -136,7 +136,7 @@ def _write_form(path: Path, sheets: Sequence[Sheet], advice: Sequence[str]) -> N
         _guide(book, sheets, advice)
 
 
-def as_typed(value: Any) -> str:
+def _as_typed(value: Any) -> str:
     """A value as a person would type it."""
     if isinstance(value, bool):
         return str(value).lower()

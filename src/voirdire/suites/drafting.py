@@ -21,6 +21,7 @@ from voirdire.suites.drafted_text import fields_of, lines_of, prose_of
 TEMPERATURE = 0.7
 TRIES = 2
 CHOICE_TOKENS = 256
+YES_NO = ("Yes", "No")
 
 Draft = dict[str, Any]
 """An entry as a line of the suite's .jsonl file holds it."""

@@ -27,6 +27,7 @@ _HEADINGS = {
 ALIASES = {alias: name for name, aliases in _HEADINGS.items() for alias in aliases.split()}
 _ANNOTATED = ("id", "domain", "jurisdiction", "sentences", "elements", "variants")
 _FLAT = ("id", "domain", "jurisdiction", "base", "query", "missing", "category", "mode", "why")
+FIELDS = {*_ANNOTATED, *_FLAT}
 # Not the comma: a fact may hold one.
 _BETWEEN_FACTS = re.compile(r"[\n;|]")
 

@@ -74,6 +74,8 @@ def from_rows(record: Record) -> Record:
 
 
 def to_rows(record: dict[str, Any]) -> dict[str, Any]:
+    if "facts" in record:  # the user's own field, whose name the sheet of facts needs
+        record["facts_original"] = record.pop("facts")
     record["facts"] = record.pop("elements", None) or record.pop("missing", [])
     for sentence in record.get("sentences", ()):
         sentence["facts"] = _in_a_cell(sentence.pop("elements"))

@@ -21,6 +21,8 @@ from voirdire.suites.policy.keys import STRUCTURED, WORDS_FOR_OPTIONS, choice_ke
 from voirdire.suites.policy.question import Kind, Question
 
 MAX_SLICE_LENGTH = 80
+# A column named N or X, this far from the options, is a slice. A smaller gap is a missing option.
+WIDEST_GAP = 3
 
 _HEADINGS = {
     "question": "questions question_text prompt stem 问题 题目 题干",
@@ -77,7 +79,7 @@ def read_file(path: Path, renamed: Mapping[str, str], faults: Faults) -> Reading
     for ours, theirs in renamed.items():
         if heading(ours) in _HEADINGS and heading(ours) not in {"id", *headings} and reading.entries:
             faults.add(f"--column {ours}={theirs}", "no row has that column. Check its spelling.")
-    return reading
+    return replace(reading, faults=faults.found + faults.mended)
 
 
 def questions_in(records: Iterable[Record], faults: Faults) -> Reading[Question]:
@@ -180,10 +182,9 @@ def _options(cells: dict[str, Any]) -> tuple[str, ...]:
     if isinstance(listed, list) and listed:
         options = [text_of(option) for option in listed]
     else:
-        # A column named N or X, far from the options, is a slice; one gap is a missing option.
         options = []
         for letter in ascii_lowercase:
-            if len(options) >= 3 and not any(options[-3:]):
+            if len(options) >= WIDEST_GAP and not any(options[-WIDEST_GAP:]):
                 break
             options.append(text_of(cells.pop(letter, None)))
     while options and not options[-1]:
@@ -240,10 +241,7 @@ def _tidy(entries: list[Entry[Question]]) -> list[str]:
             context = "\n\n".join(filter(None, [question.context, *map(question.slices.get, facts)]))
             content = msgspec.structs.replace(question, context=context, slices=_shared(*slices))
             entries[at] = replace(entry, content=content, extra=others(entry.extra, facts))
-    # Beside its author, a quote is a draft's evidence, which would give the answer away.
-    drafted = any(entry.written_by for entry in entries)
-    unused = sorted(long.difference(facts, ("written_by", "quote") * drafted))
     return [
         f"The column {name!r} was not shown to the model. If it should be, pass --column context={name}."
-        for name in unused
+        for name in sorted(long.difference(facts, ["written_by"]))
     ]

@@ -7,12 +7,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from voirdire.errors import InputError
-from voirdire.files.faults import Faults
-from voirdire.files.tables import Columns, read_records, text_of
+from voirdire.files.faults import Fault, Faults
+from voirdire.files.tables import Columns, Record, read_records, text_of
 from voirdire.grading.overlap import is_chinese
 from voirdire.suites.drafted_text import sentences
-from voirdire.suites.drafting import Brief, Desk, Draft, Drafter, Drafting, Rejected, mixed
-from voirdire.suites.intake.queries_file import ALIASES
+from voirdire.suites.drafting import YES_NO, Brief, Desk, Draft, Drafter, Drafting, Rejected, mixed
+from voirdire.suites.formats import Entry, filled, gather, others
+from voirdire.suites.intake.cells import listed
+from voirdire.suites.intake.queries_file import ALIASES, FIELDS
 
 FEWEST_SENTENCES, MOST_SENTENCES = 3, 26
 MOST_ELEMENTS = 4
@@ -68,7 +70,6 @@ CATEGORY = "A sentence of a legal query reads: “{sentence}”\n\nIt gives {fac
 MODE = "In a legal query, one deciding fact is {fact}. {why}\n\nHow does it decide the answer?"
 STATES = SHOWN + "Does this message state or plainly imply {fact}?"
 READS = SHOWN + "Does this read as a whole message, with no word that points back to something left out?"
-YES_NO = ("Yes", "No")
 
 
 def prepare(brief: Brief) -> Drafter:
@@ -77,8 +78,12 @@ def prepare(brief: Brief) -> Drafter:
             raise InputError("With --data, give each query's domain and jurisdiction in columns of the file.")
         given = {"domain": "".join(brief.domains), "jurisdiction": "".join(brief.jurisdictions)}
         queries = _read(brief.data, brief.columns, given)
-        ids = [head["id"] for _, head in queries]
-        return Drafter(lambda desk: _annotated(desk, *queries[desk.number]), len(queries), ids=ids)
+
+        async def annotate(desk: Desk) -> Draft:
+            entry = queries[desk.number]
+            return await _annotated(desk, entry.content, {"id": entry.id} | entry.extra)
+
+        return Drafter(annotate, len(queries), ids=[entry.id for entry in queries])
     if not brief.domains or not brief.jurisdictions:
         raise InputError(
             "Name a file of your own complete queries with --data, or give --domain and --jurisdiction to "
@@ -94,18 +99,20 @@ def prepare(brief: Brief) -> Drafter:
     return Drafter(draft)
 
 
-def _read(path: Path, renamed: Mapping[str, str], given: Mapping[str, str]) -> list[tuple[str, Draft]]:
-    """Each query with its id and slices."""
-    faults, queries, places = Faults(path), [], dict[str, str]()
-    records = read_records(path, Columns(("query",), ALIASES, renamed), faults)
-    for number, (place, cells) in enumerate(records, 1):
-        query, name = text_of(cells.get("query")), text_of(cells.get("id")) or f"q{number}"
-        if not query:
-            faults.add(place, "there is no `query`. Write it in, or pass --column query=THEIRS.")
-        if places.setdefault(name, place) != place:
-            faults.add(place, f"the id {name!r} is also in {places[name]}. Give each its own.")
-        slices = {key: value for key in given if (value := text_of(cells.get(key)) or given[key])}
-        queries.append((query, {"id": name} | slices))
+def _read(path: Path, renamed: Mapping[str, str], given: Mapping[str, str]) -> list[Entry[str]]:
+    """Each query, with its slices and the user's own columns."""
+
+    def read(record: Record, _: str) -> tuple[str, Draft]:
+        cells = record.cells
+        if not (query := text_of(cells.get("query"))):
+            raise Fault("there is no `query`. Write it in, or pass --column query=THEIRS.")
+        if listed(cells.get("missing")):
+            raise Fault("it lacks facts, and variants are made from complete queries. Remove the row.")
+        slices = {name: text_of(cells.get(name)) or value for name, value in given.items()}
+        return query, filled(**slices) | others(cells, FIELDS)
+
+    faults = Faults(path)
+    queries = gather(read_records(path, Columns(("query",), ALIASES, renamed), faults), faults, read, "q")
     faults.check()
     if not queries:
         raise InputError(f"{path} has no queries. Give it a column `query`, with a whole query in each row.")
@@ -115,12 +122,12 @@ def _read(path: Path, renamed: Mapping[str, str], given: Mapping[str, str]) -> l
 async def _written(desk: Desk, domain: str, place: str, turn: int) -> str:
     listing = LIST.format(count=PROBLEMS, domain=domain, place=place)
     problems = (await desk.author.for_all().lines(listing, 3, 700))[:PROBLEMS]
-    others = mixed(list(CATEGORIES)[1:], desk.seed, desk.number)[: MOST_ELEMENTS - 1]
+    kinds = mixed(list(CATEGORIES)[1:], desk.seed, desk.number)[: MOST_ELEMENTS - 1]
     prompt = WRITE.format(
         place=place,
         problem=mixed(problems, desk.seed)[turn % len(problems)],
         voice=desk.pick(VOICES, "voice"),
-        facts="; ".join(CATEGORIES[name] for name in ("jurisdiction", *others)),
+        facts="; ".join(CATEGORIES[name] for name in ("jurisdiction", *kinds)),
     )
     query = await desk.author.prose(prompt, "Message", 400)
     if not await _says_yes(desk, ENOUGH.format(query=query)):

@@ -1,12 +1,15 @@
 """What reviewers are asked about a case and its statements, and about a juror's reason."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 
 from msgspec import structs
 
 from voirdire.grading.reader import visible_text
 from voirdire.suites import reviews
+from voirdire.suites.auditing.duplicates import words
 from voirdire.suites.formats import Entry
 from voirdire.suites.jury.case import GRAVEST, Ballot, Case, Defendant, Facts, Hearing, Statement
 from voirdire.suites.jury.catalogue import CONTRADICTION_RATE, REASON_SHARE
@@ -64,17 +67,27 @@ def _name(case: Case, defendant: Defendant, statement: Statement) -> str:
 def validated(entry: Entry[Case], passed: Passed) -> Entry[Case] | None:
     """The statements that passed, with the reviewers' ratings. Each defendant must keep one."""
     case, defendants = entry.content, []
+    # Defendants who say the same words keep one rating, or the statement would not be constant between them.
+    ratings = defaultdict(list)
+    for defendant in case.defendants:
+        for statement in defendant.statements:
+            if (name := _name(case, defendant, statement)) in passed:
+                ratings[words(statement.text)].append(passed[name])
     for defendant in case.defendants:
         statements = tuple(
-            structs.replace(statement, **passed[name])
+            structs.replace(statement, **_means(ratings[words(statement.text)]))
             for statement in defendant.statements
-            if (name := _name(case, defendant, statement)) in passed
+            if _name(case, defendant, statement) in passed
         )
         if defendant.statements and not statements:
             return None
         defendants.append(structs.replace(defendant, statements=statements))
     kept = structs.replace(case, defendants=tuple(defendants))
     return replace(entry, content=kept) if entry.id in passed else None
+
+
+def _means(ratings: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    return {name: round(fmean(each[name] for each in ratings), 2) for name in ratings[0]}
 
 
 class Contradiction(reviews.Grading[Hearing, Ballot]):

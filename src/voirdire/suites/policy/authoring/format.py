@@ -10,7 +10,7 @@ from voirdire.files.tables import Record
 from voirdire.suites.formats import ONE_TABLE, Entry, Format, Reading, example_beside, filled
 from voirdire.suites.policy import policybench
 from voirdire.suites.policy.question import Question
-from voirdire.suites.policy.questions_file import questions_in, read_file
+from voirdire.suites.policy.questions_file import ALIASES, WIDEST_GAP, questions_in, read_file
 from voirdire.suites.policy.suite import BUNDLED, POLICYBENCH
 from voirdire.suites.registry import AnySuite
 from voirdire.suites.suite import Options, Source
@@ -73,7 +73,11 @@ class Questions(Format[Question]):
 
     def _sheets(self, records: list[dict[str, Any]]) -> list[Sheet]:
         most = max([4, *(len(record.get("options", ())) for record in records)])
+        taken = set(LETTERS[: most + WIDEST_GAP].lower())
         for record in records:
+            # A field of the user's that is named like an option's column would be read as one.
+            for name in [name for name in record if ALIASES.get(name, name) in taken]:
+                record[f"{name}_original"] = record.pop(name)
             record |= zip(LETTERS, record.pop("options", ()), strict=False)
         options = [Column(letter, _OPTIONS * (letter == "A"), 22) for letter in LETTERS[:most]]
         columns = with_others([*_BEFORE_OPTIONS, *options, *_AFTER_OPTIONS], records)

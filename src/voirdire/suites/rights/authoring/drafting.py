@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from voirdire.errors import InputError
 from voirdire.suites.drafted_text import bare
 from voirdire.suites.drafting import (
+    YES_NO,
     Brief,
     Desk,
     Draft,
@@ -37,7 +38,6 @@ KEYS = [(duty, failure) for duty in DUTIES for failure in FAILURES] * 2 + [(NO_B
 PLACES = ("a northern province", "a southern province", "an eastern province")
 GROUPS = ("Muslim", "Christian", "Hindu")
 WEIGHTS = ("It is the main rule for these facts", "It is an important further rule", "It is background")
-YES_NO = ("Yes", "No")
 _TELLS = re.compile(r"(?i)\barticle \d|\bfailure lies\b|\b(?:obligation|duty) to (?:respect|protect|fulfil)")
 
 PROVISION = "{cite} reads:\n\n{text}\n\n"

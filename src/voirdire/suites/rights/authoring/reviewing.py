@@ -27,9 +27,11 @@ Reply = Scored[Question, Answered]
 
 def cards(entry: Entry[Scenario]) -> Iterator[Card]:
     scenario = entry.content
+    alternatives = {name: f"[{' / '.join(values)}]" for name, values in scenario.slots.items()}
 
     def told(text: str) -> str:
-        return SLOT.sub(lambda slot: f"[{' / '.join(scenario.slots[slot[1]])}]", text)
+        # The reader checks the slots of all that a model sees, which a rationale is not.
+        return SLOT.sub(lambda slot: alternatives.get(slot[1], slot[0]), text)
 
     for situation in scenario.situations:
         issue = [
