@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 RUN := $(BIN)/voirdire run --out study
 
 # .ci/run puts here the programs that tests need.
-export PATH := $(CURDIR)/.tools/ollama/bin:$(CURDIR)/.tools/links:$(PATH)
+export PATH := $(CURDIR)/.tools/ollama/bin:$(CURDIR)/.tools/llama/bin:$(CURDIR)/.tools/links:$(PATH)
 
 .PHONY: demo test test-install lint bench
 
