@@ -183,3 +183,37 @@ def test_a_disputed_key_is_found_under_its_scenario(server):
     [found] = [each for each in audit("rights", data=data, study="study").findings if each.spots]
     assert found.ids == ["water-1", *(f"water-1/{name}/obligation" for name in "abc")]
     assert found.spots[0].note == "2 of 2 say respect, the key says protect"
+
+
+def test_jurors_are_audited_and_cleaned():
+    assert not audit("jurors").findings
+    life = "You are a nurse of forty in a small town, with two sons and a dog, and you vote for the {} party."
+    jurors = [
+        {"id": "left", "background": life.format("green"), "ideology": -3},
+        {"id": "right", "background": life.format("farmers"), "ideology": 3},
+        {"id": "copy", "background": life.format("farmers"), "ideology": 3},
+        {"id": "one", "background": "You are a baker.", "ideology": 1},
+        {"id": "other", "background": "You are a baker!", "ideology": 4},
+        {"id": "unrated", "background": "You are a pilot."},
+        {"id": "wild", "background": "You are a clerk.", "ideology": 9},
+    ]
+    found = audit("jurors", data=write_lines("jurors.jsonl", jurors), clean="clean.csv")
+    assert {finding.check: finding.ids for finding in found.findings} == {
+        "malformed": ["wild"],
+        "same_juror": ["one", "other"],
+        "duplicate": ["right", "copy"],
+        "missing_ratings": ["unrated"],
+    }
+    assert [entry.id for entry in audit("jurors", data="clean.csv").sound] == ["left", "right", "unrated"]
+    [finding] = audit("jurors", data=write_lines("right.jsonl", jurors[1:2] + jurors[4:5])).findings
+    assert finding.check == "one_sided_ideology"
+
+
+def test_a_study_that_is_named_like_its_suite_does_not_hide_the_data(server):
+    server.script = lambda _: "A"
+    data = voirdire.template("policy", to="set.xlsx")
+    voirdire.run("policy", "openai/a", data=data, out="policy", where={"type": "multiple_choice"})
+    assert audit("policy", data=data, study="policy").passed
+    assert voirdire.review("policy", data=data, to="review.html").kind == "items"
+    with pytest.raises(voirdire.InputError, match="both a suite and a study"):
+        audit("policy")

@@ -10,14 +10,14 @@ from voirdire.api.arguments import check_types, path_of
 from voirdire.api.reading import chosen_runs
 from voirdire.authoring.audit import Audit, audit_entries
 from voirdire.authoring.audit_study import DISPUTED, disputes
+from voirdire.authoring.benchmark import Benchmark, is_study, read_benchmark
 from voirdire.errors import InputError
 from voirdire.files.paths import AnyPath
-from voirdire.study.planning import suite_named
 from voirdire.study.store import FILE, Store
 from voirdire.suites import registry
 from voirdire.suites.auditing.findings import Finding
 from voirdire.suites.formats import Format, Reading
-from voirdire.suites.suite import Options, Source
+from voirdire.suites.suite import Source
 
 _OTHER_DATA = "For another suite's data, use `voirdire audit SUITE --data PATH`."
 
@@ -38,7 +38,7 @@ def audit(
     """
     check_types(columns=(columns, Mapping | None))
     name = str(suite)
-    if name not in registry.SUITES and path_of(suite).is_dir():
+    if is_study(name, has_data_flags=bool(data or study or clean)):
         if data or study or clean or columns or severities:
             raise InputError(
                 f"{name} is a folder, so it is read as a study, alone. To check the data too, name it first: "
@@ -47,35 +47,27 @@ def audit(
         if not (path_of(suite) / FILE).is_file():
             raise InputError(f"The folder {name} holds no study. {_OTHER_DATA}")
         return _audit_study(path_of(suite))
-    found, name, source = suite_named(name, Source(None if data is None else path_of(data), columns or {}))
-    form: Format[Any] = registry.authoring(found, "format")
+    source = Source(None if data is None else path_of(data), columns or {})
+    benchmark = read_benchmark(name, source, severities)
+    form, reading, path = benchmark.format, benchmark.reading, benchmark.path
     if clean is not None:
         form.check_target(path_of(clean))
-    reading = form.read(found, source, _options(found, name, severities))
-    _check_usable(reading, source.path or name, form.noun)
-    disputed, notes = ([], []) if study is None else _disputed(found, reading, path_of(study))
-    shown = source.path.name if source.path and source.path.is_file() else name
-    result = audit_entries(found, reading.entries, reading.faults, name=shown, more=disputed)
+    _check_usable(benchmark)
+    disputed, notes = ([], []) if study is None else _disputed(benchmark.suite, reading, path_of(study))
+    shown = path.name if path and path.is_file() else benchmark.name
+    result = audit_entries(benchmark.suite, reading.entries, reading.faults, name=shown, more=disputed)
     notes += reading.notes
     if clean is not None:
         notes.append(_write_clean(result, form, path_of(clean)))
     return replace(result, notes=[*result.notes, *notes])
 
 
-def _options(suite: registry.AnySuite, name: str, severities: AnyPath | None) -> Options | None:
-    if severities is None:
-        return None
-    if "severities" not in suite.options_type.__struct_fields__:
-        raise InputError(f"The suite {name} has no option --severities.")
-    options: Options = suite.options_type(severities=str(severities))
-    return options
-
-
-def _check_usable(reading: Reading[Any], path: Path | str, noun: str) -> None:
+def _check_usable(benchmark: Benchmark) -> None:
     """A file with no row that can even be read is not a faulty benchmark, but the wrong file."""
-    if not reading.entries and all(fault.kind == "malformed" for fault in reading.faults):
-        first = "".join(f" In {fault.place}, {fault.message}" for fault in reading.faults[:1])
-        raise InputError(f"{path} has no {noun} that can be read.{first} {_OTHER_DATA}")
+    faults, where = benchmark.reading.faults, benchmark.path or benchmark.name
+    if not benchmark.reading.entries and all(fault.kind == "malformed" for fault in faults):
+        first = "".join(f" In {fault.place}, {fault.message}" for fault in faults[:1])
+        raise InputError(f"{where} has no {benchmark.format.noun} that can be read.{first} {_OTHER_DATA}")
 
 
 def _write_clean(result: Audit, form: Format[Any], path: Path) -> str:

@@ -1,32 +1,27 @@
 """`generate`: draft a suite's data, with models or by masking."""
 
-import re
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
-from pathlib import Path, PurePosixPath
 from typing import Any
 
 from voirdire.api.arguments import Names, check_types, names_of, path_of
 from voirdire.api.spending import Spending
-from voirdire.assistants.documents.folder import read_folder
-from voirdire.assistants.documents.passages import LONGEST_LABEL, Passage
-from voirdire.authoring.generating import PATIENCE, Generator
-from voirdire.authoring.generating_models import Staff
-from voirdire.authoring.generation import Generation
+from voirdire.authoring.generate.excerpts import read_excerpts, search_among
+from voirdire.authoring.generate.generation import Generation
+from voirdire.authoring.generate.generator import PATIENCE, Generator
+from voirdire.authoring.generate.staff import Staff
 from voirdire.errors import InputError
 from voirdire.files.paths import AnyPath
 from voirdire.hashing import digest_all
 from voirdire.loops import blocking
 from voirdire.models import registry as models
-from voirdire.models.protocol import Message, Request
 from voirdire.report.progress import progress_bars
 from voirdire.study import ledger
 from voirdire.study.forecast import Cast
 from voirdire.study.manifests import Plan, Run
 from voirdire.study.store import Store
 from voirdire.suites import registry
-from voirdire.suites.drafting import Brief, Drafting, Excerpt
+from voirdire.suites.drafting import Brief, Drafting
 
 SUITES = ("policy", "intake", "jury", "rights")
 DEFAULT_COUNT = 20
@@ -79,7 +74,7 @@ async def agenerate(
     policy = ledger.reuse_of(fresh, reuse)
     spending = Spending(path_of(out), dry_run=False, budget=budget, batch=False, progress=progress)
     providers = [models.build(name, parameters=params or {}, concurrency=concurrency) for name in names]
-    excerpts, notes = _read_documents(path_of(documents)) if documents else ([], [])
+    excerpts, notes = read_excerpts(path_of(documents)) if documents else ([], [])
     brief = Brief(
         seed=seed,
         has_model=bool(names),
@@ -89,7 +84,7 @@ async def agenerate(
         levels=_several(level),
         domains=_several(domain),
         jurisdictions=_several(jurisdiction),
-        related=_search_among,
+        related=search_among,
     )
     drafter = drafting.prepare(brief)
     wanted = count or min(drafter.supply or DEFAULT_COUNT, drafting.most)
@@ -167,33 +162,6 @@ def _several(given: Any) -> list[Any]:
         value
         for value in dict.fromkeys([given] if isinstance(given, str | int) else given or ())
         if value != ""
-    ]
-
-
-def _read_documents(folder: Path) -> tuple[list[Excerpt], list[str]]:
-    """A document is named by its first line, or by its file where that is no title or is another's too."""
-    found = read_folder(folder)
-    files = defaultdict(set)
-    for passage in found.passages:
-        files[passage.title].add(passage.file)
-
-    def title(passage: Passage) -> str:
-        is_title = re.search(r"[^\W\d]{2}", passage.title) and not passage.title.endswith(("。", ":", ","))
-        if is_title and len(files[passage.title]) == 1:
-            is_cut = len(passage.title) == LONGEST_LABEL
-            return passage.title.rsplit(" ", 1)[0] + "…" if is_cut else passage.title
-        return str(PurePosixPath(passage.file).with_suffix(""))
-
-    return [Excerpt(title(each), each.file, each.section, each.text) for each in found.passages], found.notes
-
-
-def _search_among(excerpts: Sequence[Excerpt]) -> Callable[[str], list[Excerpt]]:
-    from voirdire.assistants.documents.index import Index
-
-    # Without titles and numbers, which would outweigh the subject.
-    index = Index([Passage("", "", "", "", str(at), each.text) for at, each in enumerate(excerpts)])
-    return lambda text: [
-        excerpts[int(found.position)] for found in index.search(Request((Message("user", text),)))
     ]
 
 

@@ -5,16 +5,15 @@ from collections.abc import Mapping, Sequence
 
 from voirdire.api.arguments import Names, check_types, path_of
 from voirdire.api.reading import chosen_runs
-from voirdire.authoring.review.items import Benchmark, merge_items, write_items_page
+from voirdire.authoring.benchmark import JURORS, Benchmark, is_study, read_benchmark
+from voirdire.authoring.review.items import merge_items, write_items_page
 from voirdire.authoring.review.merging import merge_replies
 from voirdire.authoring.review.page import ReviewPage
 from voirdire.authoring.review.replies import write_replies_page
 from voirdire.authoring.review.results import ItemReview, ReplyReview
 from voirdire.errors import InputError
 from voirdire.files.paths import AnyPath
-from voirdire.study.planning import suite_named
-from voirdire.study.store import FILE, Store
-from voirdire.suites import registry
+from voirdire.study.store import Store
 from voirdire.suites.suite import Source
 
 USUAL_APPROVAL = 2 / 3
@@ -40,7 +39,7 @@ def review(
     check_types(limit=(limit, int | None), seed=(seed, int), columns=(columns, Mapping | None))
     if limit is not None and limit < 1:
         raise InputError(f"--limit must be 1 or more, not {limit}.")
-    if not _is_study(subject):
+    if not is_study(str(subject), has_data_flags=bool(data)):
         benchmark = _benchmark(subject, data, columns, severities, suite, model)
         return write_items_page(benchmark, path_of(to), limit, seed)
     _refuse("items, not a study's replies", data=data, column=columns, severities=severities)
@@ -73,7 +72,7 @@ def merge_reviews(
     if approval is not None and not 0.5 < approval <= 1:
         raise InputError(f"--approval is a share above 0.5 and up to 1, not {approval:g}.")
     target = None if to is None else path_of(to)
-    if not _is_study(subject):
+    if not is_study(str(subject), has_data_flags=bool(data)):
         benchmark = _benchmark(subject, data, columns, severities, suite, model)
         return merge_items(benchmark, files, target, approval or USUAL_APPROVAL)
     _refuse(
@@ -81,18 +80,6 @@ def merge_reviews(
     )
     with Store(path_of(subject)) as store:
         return merge_replies(chosen_runs(store, None, None), chosen_runs(store, suite, model), files, target)
-
-
-def _is_study(subject: AnyPath) -> bool:
-    folder = path_of(subject)
-    if str(subject) not in registry.SUITES:
-        return folder.is_dir()
-    if (folder / FILE).is_file():
-        raise InputError(
-            f"{subject} is both a suite and a study's folder here. For the study, give its full path: "
-            f"{folder.resolve()}. For the suite, work in another folder."
-        )
-    return False
 
 
 def _benchmark(
@@ -104,13 +91,10 @@ def _benchmark(
     model: Names,
 ) -> Benchmark:
     _refuse(f"a study's folder, which {subject} is not", suite=suite, model=model)
-    found, name, source = suite_named(
-        str(subject), Source(None if data is None else path_of(data), columns or {})
-    )
-    if "severities" not in found.options_type.__struct_fields__:
-        _refuse("the jury suite", severities=severities)
-    options = found.options_type(severities=str(severities)) if severities else None
-    return Benchmark.read(found, name, source, options)
+    if subject == JURORS:
+        raise InputError("Jurors have no review page. `voirdire audit jurors` checks them.")
+    source = Source(None if data is None else path_of(data), columns or {})
+    return read_benchmark(str(subject), source, severities)
 
 
 def _refuse(purpose: str, **flags: object) -> None:

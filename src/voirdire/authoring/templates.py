@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from voirdire.authoring.benchmark import NAMES, suite_for
 from voirdire.errors import InputError
 from voirdire.files.paths import AnyPath
 from voirdire.suites import registry
 from voirdire.suites.formats import Format
-
-JURORS = "jurors"
 
 
 def template(suite: str, *, to: AnyPath) -> Path:
@@ -19,11 +18,7 @@ def template(suite: str, *, to: AnyPath) -> Path:
 
 
 def format_for(name: str) -> Format[Any]:
-    if name == JURORS:
-        from voirdire.suites.jury.authoring.format import JURORS as jurors
-
-        return jurors
-    if name not in (known := [each for each in registry.SUITES if each != "policybench"]):
-        raise InputError(f"There is no template for {name!r}. Use one of: {', '.join([*known, JURORS])}.")
-    form: Format[Any] = registry.authoring(registry.get(name), "format")
+    if name not in (known := [each for each in NAMES if each != "policybench"]):
+        raise InputError(f"There is no template for {name!r}. Use one of: {', '.join(known)}.")
+    form: Format[Any] = registry.authoring(suite_for(name), "format")
     return form

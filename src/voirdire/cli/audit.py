@@ -12,7 +12,7 @@ def audit(
         str,
         Argument(
             metavar="SUITE_OR_FILE",
-            help="policy, policybench, intake, jury, rights, a file of questions, or a study's folder.",
+            help="policy, policybench, intake, jury, jurors, rights, a file of questions, or a study.",
         ),
     ],
     data: Annotated[Path | None, Option(metavar="PATH", help="Other data for a named suite.")] = None,

@@ -135,8 +135,8 @@ def gather(
     return entries
 
 
-def example_beside(module: str, name: str = "example.json") -> list[dict[str, Any]]:
-    records: list[dict[str, Any]] = read_json(Path(module).with_name(name))
+def example_beside(module: str) -> list[dict[str, Any]]:
+    records: list[dict[str, Any]] = read_json(Path(module).with_name("example.json"))
     return records
 
 

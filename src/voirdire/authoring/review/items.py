@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from voirdire.authoring.benchmark import Benchmark
 from voirdire.authoring.review import labels
 from voirdire.authoring.review.page import ReviewPage, check_target, write_page
 from voirdire.authoring.review.results import Dispute, ItemReview, Question, Verdict
@@ -15,48 +16,44 @@ from voirdire.hashing import code, shuffled
 from voirdire.stats.agreement import krippendorff_alpha
 from voirdire.stats.intervals import ratio
 from voirdire.suites import registry
-from voirdire.suites.formats import Entry, Format
+from voirdire.suites.formats import Entry
 from voirdire.suites.reviews import UNSURE, YES, Answers, Card, Field, Passed, Reviewing
-from voirdire.suites.suite import Options, Source
 
 FEWEST_REVIEWERS = 3
 # So that 0.67 means two of three.
 ROUNDING = 0.005
 
 
-@dataclass(frozen=True)
-class Benchmark:
-    name: str
-    format: Format[Any]
-    reviewing: Reviewing[Any]
-    entries: Sequence[Entry[Any]]
-    notes: list[str]
-
-    @classmethod
-    def read(
-        cls, suite: registry.AnySuite, name: str, source: Source, options: Options | None
-    ) -> "Benchmark":
-        form: Format[Any] = registry.authoring(suite, "format")
-        reading = form.read(suite, source, options)
-        notes = []
-        if faults := [fault for fault in reading.faults if not fault.repaired]:
-            notes.append(
-                f"Left out for faults that `voirdire audit` lists: {len({f.place for f in faults}):,}. "
-                f"The first is {faults[0].place}: {faults[0].message}"
-            )
-        if not reading.entries:
-            raise InputError(" ".join([f"{source.path or name} has no sound {form.noun} to review.", *notes]))
-        return cls(name, form, registry.authoring(suite, "reviewing"), reading.entries, notes)
-
-    def cards(self, entry: Entry[Any]) -> dict[str, Card]:
-        return {labels.slot_of(self.format.noun, card.id): card for card in self.reviewing.cards(entry)}
-
-
 def write_items_page(benchmark: Benchmark, to: Path, limit: int | None, seed: int) -> ReviewPage:
     check_target(to)
-    chosen = sorted(shuffled(range(len(benchmark.entries)), seed, "review")[:limit])
-    cards = {slot: card for at in chosen for slot, card in benchmark.cards(benchmark.entries[at]).items()}
-    return write_page(to, "items", benchmark.name, [benchmark.reviewing.guide], cards, benchmark.notes)
+    entries, notes = _sound(benchmark)
+    chosen = sorted(shuffled(range(len(entries)), seed, "review")[:limit])
+    cards = {slot: card for at in chosen for slot, card in _cards(benchmark, entries[at]).items()}
+    return write_page(to, "items", benchmark.name, [_reviewing(benchmark).guide], cards, notes)
+
+
+def _sound(benchmark: Benchmark) -> tuple[list[Entry[Any]], list[str]]:
+    """The entries that can be read, and a note on the others."""
+    notes = []
+    if faults := [fault for fault in benchmark.reading.faults if not fault.repaired]:
+        notes.append(
+            f"Left out for faults that `voirdire audit` lists: {len({f.place for f in faults}):,}. "
+            f"The first is {faults[0].place}: {faults[0].message}"
+        )
+    if not benchmark.reading.entries:
+        lack = f"{benchmark.path or benchmark.name} has no sound {benchmark.format.noun} to review."
+        raise InputError(" ".join([lack, *notes]))
+    return benchmark.reading.entries, notes
+
+
+def _reviewing(benchmark: Benchmark) -> Reviewing[Any]:
+    found: Reviewing[Any] = registry.authoring(benchmark.suite, "reviewing")
+    return found
+
+
+def _cards(benchmark: Benchmark, entry: Entry[Any]) -> dict[str, Card]:
+    cards = _reviewing(benchmark).cards(entry)
+    return {labels.slot_of(benchmark.format.noun, card.id): card for card in cards}
 
 
 @dataclass(frozen=True)
@@ -74,12 +71,13 @@ class _Reviewed:
 def merge_items(benchmark: Benchmark, files: Sequence[Path], to: Path | None, approval: float) -> ItemReview:
     if to:
         benchmark.format.check_target(to)
+    entries, notes = _sound(benchmark)
     reviewers = labels.read_reviewers(files)
     cards, clusters = dict[str, Card](), dict[str, int]()
-    for entry in benchmark.entries:
-        cards |= (own := benchmark.cards(entry))
+    for entry in entries:
+        cards |= (own := _cards(benchmark, entry))
         clusters |= dict.fromkeys(own, code(getattr(entry.content, "cluster", entry.id)))
-    notes = [*benchmark.notes, *labels.counted_once(reviewers)]
+    notes += labels.counted_once(reviewers)
     said: defaultdict[str, dict[str, Answers]] = defaultdict(dict)
     work = []
     for reviewer in reviewers:
@@ -205,5 +203,5 @@ def _questions(reviewed: Sequence[_Reviewed]) -> Iterator[Question]:
 
 
 def _validated(benchmark: Benchmark, passed: Passed) -> list[Entry[Any]]:
-    kept = (benchmark.reviewing.validated(entry, passed) for entry in benchmark.entries)
+    kept = (_reviewing(benchmark).validated(entry, passed) for entry in benchmark.reading.entries)
     return [entry for entry in kept if entry]

@@ -1,4 +1,4 @@
-"""Cases and jurors as their authors write them. A case's slices are `cases_file.slices_of(entry)`."""
+"""Cases as their authors write them. A case's slices are `cases_file.slices_of(entry)`."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,14 +9,14 @@ from msgspec.structs import asdict
 from voirdire.errors import InputError
 from voirdire.files.faults import Faults
 from voirdire.files.nested import sheets_of
-from voirdire.files.sheets import Sheet, with_others
+from voirdire.files.sheets import Sheet
 from voirdire.files.tables import Record
-from voirdire.suites.formats import ONE_TABLE, Entry, Format, Reading, example_beside, filled
-from voirdire.suites.jury.case import Case, Defendant, Juror, JuryOptions
-from voirdire.suites.jury.cases_file import DATA, case_records, cases_in, juror_records, jurors_in
+from voirdire.suites.formats import Entry, Format, Reading, example_beside, filled
+from voirdire.suites.jury.case import Case, Defendant, JuryOptions
+from voirdire.suites.jury.cases_file import DATA, case_records, cases_in
 from voirdire.suites.jury.charges import Severities
 from voirdire.suites.jury.paper_file import is_paper_file, read_paper_file
-from voirdire.suites.jury.workbook import CASES, JUROR_COLUMNS
+from voirdire.suites.jury.workbook import CASES
 from voirdire.suites.registry import AnySuite
 from voirdire.suites.suite import Options, Source
 
@@ -62,30 +62,6 @@ class Cases(Format[Case]):
         return example_beside(__file__)
 
 
-class Jurors(Format[Juror]):
-    noun = "jurors"
-    suffixes = ONE_TABLE
-    usage = "voirdire run jury --jurors {}"
-
-    def read(self, suite: AnySuite, source: Source, options: Options | None = None) -> Reading[Juror]:
-        path = source.path or DATA / "jurors.jsonl"
-        faults = Faults(path)
-        return Reading(jurors_in(juror_records(path, source.columns, faults), faults), faults.found)
-
-    def record(self, entry: Entry[Juror]) -> dict[str, Any]:
-        return filled(**asdict(entry.content)) | entry.extra
-
-    def _entries(self, records: Iterable[Record], faults: Faults) -> list[Entry[Juror]]:
-        return jurors_in(records, faults)
-
-    def _sheets(self, records: list[dict[str, Any]]) -> list[Sheet]:
-        about = "A row for each juror. A test of what their politics do needs a dozen or more."
-        return [Sheet("Jurors", with_others(JUROR_COLUMNS, records), records, about)]
-
-    def example(self) -> list[dict[str, Any]]:
-        return example_beside(__file__, "example-jurors.json")
-
-
 def _defendant(defendant: Defendant) -> dict[str, Any]:
     return filled(
         id=defendant.id,
@@ -97,4 +73,3 @@ def _defendant(defendant: Defendant) -> dict[str, Any]:
 
 
 FORMAT = Cases()
-JURORS = Jurors()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from voirdire.authoring.audit import Audit, audit_entries
-from voirdire.authoring.generating_models import Staff
+from voirdire.authoring.generate.staff import Staff
 from voirdire.models.protocol import NoReply, Unavailable
 from voirdire.study.engine import Progress
 from voirdire.study.manifests import Account

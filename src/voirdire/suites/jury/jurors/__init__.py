@@ -1,0 +1,1 @@
+"""What `template` and `audit` need for a file of jurors."""
