@@ -312,3 +312,23 @@ def test_a_misspelt_column_fails_the_audit_as_it_does_a_run():
     assert audit(data, columns={"context": "Text"}).passed
     found = audit(data, columns={"context": "Txet"})
     assert not found.passed and "--column context=Txet" in str(found)
+
+
+def test_a_lawyers_sheet_with_numbers_statutes_letters_and_a_footer(tmp_path):
+    sheet = tmp_path / "set.csv"
+    sheet.write_text(
+        "No.,Statute,Question,A,B,C,Answer\n"
+        "17,Energy Act,Which is the lowest band that may be let?,E,C,F,A. E\n"
+        "17,Rent Act,Who may appeal?,The tenant,Nobody,The city,A\n"
+        "18\n"
+        "Total: 2 questions\n"
+    )
+    found = audit(sheet)
+    checks = {finding.check for finding in found.findings}
+    assert found.passed and "2 questions, 2 of them sound" in found.title
+    assert "lettered_options" in checks and "positional_options" not in checks
+    notes = " ".join(found.notes)
+    assert "--column id=no" in notes and "--column source=statute" in notes
+    assert "passed over: 2. The first is row 4." in notes
+    told = audit(sheet, columns={"id": "no", "source": "statute"})
+    assert told.findings[0].check == "duplicate_id" and "--column" not in " ".join(told.notes)

@@ -76,7 +76,7 @@ def test_three_reviewers_give_approval_alpha_disputes_and_the_validated_set(page
     assert disputes["q2"]["corrections"] == {"A": "=B, 见第五条"}
     kept = entries("questions", tmp_path / "valid.xlsx")
     assert list(kept) == found["validated"] == ["q0", "q1", "q5"]
-    assert kept["q0"].written_by == "m"
+    assert kept["q0"].extra["written_by"] == "m"
     cells = [cell for row in openpyxl.load_workbook("valid.xlsx").worksheets[0] for cell in row]
     assert {cell.data_type for cell in cells if cell.value == "=SUM(A1)"} == {"s"}
     assert merge_reviews("set.jsonl", labels="labels", approval=1).validated == ["q0"]

@@ -15,6 +15,7 @@ from voirdire import InputError
 from voirdire.api.reviewing import merge_reviews, review
 from voirdire.hashing import uniform
 from voirdire.loops import blocking
+from voirdire.suites.intake.measure import RULES
 from voirdire.suites.intake.rubric import Identification
 
 JUDGE = "openai/judge"
@@ -37,7 +38,7 @@ def test_with_every_reply_labelled_the_figures_are_those_of_a_labels_judge(serve
     merged = merge_reviews("study", labels=save_labels(page, Path("a.csv"), "A", at_random), to="named.xlsx")
     people = voirdire.grade("study", judge="labels/named.xlsx")
     assert merged.complete and people.complete
-    assert len({each.metric for each in merged.metrics}) == (10 if suite == "intake" else 1)
+    assert len({each.metric for each in merged.metrics}) == (len(RULES) if suite == "intake" else 1)
     for found in merged.metrics:
         wanted = people.score(found.metric, **found.slice)
         assert (found.value, found.low, found.high) == pytest.approx((wanted.value, wanted.low, wanted.high))

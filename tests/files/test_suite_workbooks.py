@@ -29,7 +29,7 @@ def read(name, path=None):
 def contents(name, path):
     reading = read(name, path)
     assert not reading.faults
-    return [(entry.content, entry.written_by) for entry in reading.entries]
+    return [(entry.content, entry.extra.get("written_by", "").strip()) for entry in reading.entries]
 
 
 @cache

@@ -92,7 +92,7 @@ def check_no_error(*texts: str) -> None:
         raise Fault(f"a cell holds the spreadsheet error {broken}. Type its text after an apostrophe.")
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def _lines(path: Path) -> Iterator[str]:
     """A text file's lines, with their ends, one at a time."""
     _check_size(path)
     advice = f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: Save As, CSV UTF-8), or as .xlsx."
@@ -109,7 +109,7 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def read_text(path: Path) -> str:
-    return "".join(read_lines(path))
+    return "".join(_lines(path))
 
 
 def read_json(path: Path) -> Any:
@@ -183,9 +183,9 @@ def _parse(text: str) -> Any:
 
 
 def _json(path: Path, faults: Faults) -> Iterator[tuple[str, Any]]:
-    first = next(filter(None, map(str.strip, read_lines(path))), "{}")
+    first = next(filter(None, map(str.strip, _lines(path))), "{}")
     if first[0] != "[" and first != "{" and (path.suffix.lower() != ".json" or "}\n{" in read_text(path)):
-        for number, line in enumerate(read_lines(path), 1):
+        for number, line in enumerate(_lines(path), 1):
             try:
                 if line.strip():
                     yield f"line {number}", _parse(line)
@@ -232,7 +232,7 @@ def _named(entries: Iterable[tuple[str, Any]], columns: Columns, faults: Faults)
 def _delimited(path: Path, columns: Columns, faults: Faults) -> Iterator[Record]:
     seen: list[list[str]] = []
     for separator in ",;\t|":
-        source = read_lines(path)
+        source = _lines(path)
         if found := _find_header(csv.reader(source, delimiter=separator), columns, seen):
             # Strict, because an unclosed quotation mark would otherwise swallow the rows after it.
             rows = csv.reader(source, delimiter=separator, strict=True, skipinitialspace=True)

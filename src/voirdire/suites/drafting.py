@@ -47,15 +47,15 @@ class Excerpt(NamedTuple):
 class Brief:
     """What the user asked for."""
 
-    seed: int = 0
-    has_model: bool = False
-    documents: Sequence[Excerpt] = ()
-    data: Path | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)
-    levels: Sequence[int] = ()
-    domains: Sequence[str] = ()
-    jurisdictions: Sequence[str] = ()
-    related: Callable[[Sequence[Excerpt]], Callable[[str], list[Excerpt]]] = lambda _: lambda _: []
+    seed: int
+    has_model: bool
+    documents: Sequence[Excerpt]
+    data: Path | None
+    columns: Mapping[str, str]
+    levels: Sequence[int]
+    domains: Sequence[str]
+    jurisdictions: Sequence[str]
+    related: Callable[[Sequence[Excerpt]], Callable[[str], list[Excerpt]]]
     """Given excerpts, a search for the few that are nearest to a text."""
 
 

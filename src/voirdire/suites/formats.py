@@ -41,11 +41,6 @@ class Entry(Generic[Content]):
     extra: dict[str, Any]
     """The fields that `content` does not hold as they were written, such as the user's own columns."""
 
-    @property
-    def written_by(self) -> str:
-        """The model or person who wrote it, if the file says."""
-        return str(self.extra.get("written_by", "")).strip()
-
 
 @dataclass(frozen=True)
 class Reading(Generic[Content]):

@@ -10,7 +10,7 @@ from typing import Any
 from voirdire.authoring.benchmark import Benchmark
 from voirdire.authoring.review import labels
 from voirdire.authoring.review.page import ReviewPage, check_target, write_page
-from voirdire.authoring.review.results import Dispute, ItemReview, Question, Verdict
+from voirdire.authoring.review.results import Approval, Dispute, FieldSummary, ItemReview
 from voirdire.errors import InputError
 from voirdire.hashing import code, shuffled
 from voirdire.stats.agreement import krippendorff_alpha
@@ -34,7 +34,7 @@ def write_items_page(benchmark: Benchmark, to: Path, limit: int | None, seed: in
 
 def _sound(benchmark: Benchmark) -> tuple[list[Entry[Any]], list[str]]:
     """The entries that can be read, and a note on the others."""
-    notes = []
+    notes = list(benchmark.reading.notes)
     if faults := [fault for fault in benchmark.reading.faults if not fault.repaired]:
         notes.append(
             f"Left out for faults that `voirdire audit` lists: {len({f.place for f in faults}):,}. "
@@ -91,7 +91,7 @@ def merge_items(benchmark: Benchmark, files: Sequence[Path], to: Path | None, ap
     # An item that changed after it was sent has no answers, and still awaits its reviews.
     sent = {slot for reviewer in reviewers for file in reviewer.files.values() for slot in file}
     reviewed = [_Reviewed(card, clusters[slot], said[slot]) for slot, card in cards.items() if slot in sent]
-    verdicts = [_verdict(each, approval) for each in reviewed]
+    approvals = [_approval(each, approval) for each in reviewed]
     if len(reviewers) < FEWEST_REVIEWERS:
         lack = f"It takes {FEWEST_REVIEWERS} or more reviewers to validate, and there are {len(reviewers)}."
         if to:
@@ -99,7 +99,7 @@ def merge_items(benchmark: Benchmark, files: Sequence[Path], to: Path | None, ap
         notes.append(lack)
     if unsent := len(cards) - len(reviewed):
         notes.append(f"Items that no reviewer was sent, and that are not validated: {unsent:,}.")
-    kept = _validated(benchmark, {each.id: each.ratings for each in verdicts if each.status == "validated"})
+    kept = _validated(benchmark, {each.id: each.ratings for each in approvals if each.status == "validated"})
     if to and kept:
         benchmark.format.write(kept, to)
     elif to:
@@ -108,12 +108,12 @@ def merge_items(benchmark: Benchmark, files: Sequence[Path], to: Path | None, ap
         suite=benchmark.name,
         reviewers=work,
         questions=list(_questions(reviewed)),
-        items=verdicts,
-        disputes=[dispute for pair in zip(reviewed, verdicts, strict=True) if (dispute := _dispute(*pair))],
+        items=approvals,
+        disputes=[dispute for pair in zip(reviewed, approvals, strict=True) if (dispute := _dispute(*pair))],
         validated=[entry.id for entry in kept],
         noun=benchmark.format.noun,
         written=str(to) if to and kept else None,
-        complete=all(each.status != "too_few" for each in verdicts) and bool(kept or not to),
+        complete=all(each.status != "too_few" for each in approvals) and bool(kept or not to),
         notes=notes,
     )
 
@@ -134,13 +134,13 @@ def _unmatched(
             )
 
 
-def _verdict(reviewed: _Reviewed, needed: float) -> Verdict:
+def _approval(reviewed: _Reviewed, needed: float) -> Approval:
     card, finished = reviewed.card, reviewed.finished
     if not finished:
-        return Verdict(card.id, "too_few", 0, None, {}, {})
+        return Approval(card.id, "too_few", 0, None, {}, {})
     asked = [each.name for each in card.fields if each.kind == "choice"]
     approval = fmean(all(answers[name] == YES for name in asked) for answers in finished)
-    return Verdict(
+    return Approval(
         card.id,
         "too_few"
         if len(finished) < FEWEST_REVIEWERS
@@ -156,7 +156,7 @@ def _verdict(reviewed: _Reviewed, needed: float) -> Verdict:
     )
 
 
-def _dispute(reviewed: _Reviewed, verdict: Verdict) -> Dispute | None:
+def _dispute(reviewed: _Reviewed, found: Approval) -> Dispute | None:
     """Someone did not say yes, wrote a correction, or rated it more than a point away from another."""
     contested = []
     for each in reviewed.card.fields:
@@ -173,10 +173,10 @@ def _dispute(reviewed: _Reviewed, verdict: Verdict) -> Dispute | None:
     }
     answers = {each.name: given for each, given in by_field.items() if each.kind != "text"}
     corrections = next((given for each, given in by_field.items() if each.kind == "text"), {})
-    return Dispute(verdict.id, verdict.status, answers, corrections) if contested else None
+    return Dispute(found.id, found.status, answers, corrections) if contested else None
 
 
-def _questions(reviewed: Sequence[_Reviewed]) -> Iterator[Question]:
+def _questions(reviewed: Sequence[_Reviewed]) -> Iterator[FieldSummary]:
     fields: dict[str, Field] = {}
     units: defaultdict[str, list[tuple[int, list[str]]]] = defaultdict(list)
     for each in reviewed:
@@ -197,7 +197,7 @@ def _questions(reviewed: Sequence[_Reviewed]) -> Iterator[Question]:
             sure = [[answer for answer in answers if answer != UNSURE] for answers in given]
             alpha = {"nominal": krippendorff_alpha(sure)}
         mean = ratio([fmean(each) for each in values], [1.0] * len(values), clusters, bounds=bounds)
-        yield Question(
+        yield FieldSummary(
             name, mean.value, mean.low, mean.high, len(values), dict(sorted(counts.items())), alpha
         )
 

@@ -19,7 +19,7 @@ WIDTH = 100
 Standing = Literal["validated", "rejected", "too_few"]
 
 
-class Question(Struct):
+class FieldSummary(Struct):
     """One question to reviewers, over all items: the share who said yes, or the mean rating."""
 
     question: str
@@ -32,7 +32,7 @@ class Question(Struct):
     """Krippendorff's, by level of measurement."""
 
 
-class Verdict(Struct):
+class Approval(Struct):
     id: str
     status: Standing
     reviews: int
@@ -91,8 +91,8 @@ class _Merged(Struct, kw_only=True, tag_field="kind"):
 
 class ItemReview(_Merged, kw_only=True, tag="items"):
     suite: str
-    questions: list[Question]
-    items: list[Verdict]
+    questions: list[FieldSummary]
+    items: list[Approval]
     disputes: list[Dispute]
     validated: list[str]
     """The ids of the entries in the validated set."""
@@ -179,7 +179,7 @@ def _agreement(agreement: Sequence[Agreement]) -> list[str]:
     return aligned([["", "rulings", "judge agrees with people", "kappa", "people's alpha"], *rows])
 
 
-def _interval(found: Question | Share | Correction) -> str:
+def _interval(found: FieldSummary | Share | Correction) -> str:
     return wording.with_interval(found)  # type: ignore[arg-type]
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from voirdire.hashing import code
 from voirdire.stats.clusters import Floats
-from voirdire.suites.auditing.duplicates import numbered, words
+from voirdire.suites.auditing.duplicates import word_numbers, words
 
 FOLDS = 5
 MAX_WORDS = 100
@@ -84,7 +84,7 @@ def _features(lists: Lists) -> Any:
     from scipy import sparse
 
     split = [words(text)[:MAX_WORDS] or (text,) for text in lists.texts]
-    single, rows = numbered(split), np.repeat(np.arange(len(split)), [len(own) for own in split])
+    single, rows = word_numbers(split), np.repeat(np.arange(len(split)), [len(own) for own in split])
     inside, known = rows[1:] == rows[:-1], single.max() + 1
     pairs = known + np.unique((single[:-1] * known + single[1:])[inside], return_inverse=True)[1]
     cells = np.concatenate([rows, rows[1:][inside]]), np.concatenate([single, pairs])

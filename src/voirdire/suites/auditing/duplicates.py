@@ -81,7 +81,7 @@ def near_pairs(texts: Sequence[Words]) -> list[tuple[int, int]]:
     pairs = [(first[text], at) for at, text in enumerate(texts) if text and first.setdefault(text, at) != at]
     if len(first) < 2:
         return sorted(pairs)
-    numbers, ends = numbered(first), np.cumsum([len(text) for text in first])
+    numbers, ends = word_numbers(first), np.cumsum([len(text) for text in first])
     starts = np.concatenate([[0], ends[:-1]])
     a, b = _candidates(_signatures(numbers, starts, ends))
     # With a character for each word, texts are compared without a step in Python for each pair.
@@ -113,7 +113,7 @@ def _candidates(signatures: NDArray[np.uint8]) -> tuple[Positions, Positions]:
     return pairs // size, pairs % size
 
 
-def numbered(texts: Iterable[Words]) -> NDArray[np.int64]:
+def word_numbers(texts: Iterable[Words]) -> NDArray[np.int64]:
     """All the texts' words in a row, each as its number in order of first use."""
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
     return np.fromiter(map(numbers.__getitem__, chain.from_iterable(texts)), np.int64)

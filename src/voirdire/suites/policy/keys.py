@@ -56,10 +56,10 @@ def truth_key(written: str) -> str | None:
     return "true" if word in _TRUE else "false" if word in _FALSE else None
 
 
-def lines_of(answer: object) -> Iterator[str]:
+def points_of(answer: object) -> Iterator[str]:
     if isinstance(answer, dict | list):  # an object's keys are headings, like "Key Points"
         for part in answer.values() if isinstance(answer, dict) else answer:
-            yield from lines_of(part)
+            yield from points_of(part)
     elif text := text_of(answer):
         yield text
 

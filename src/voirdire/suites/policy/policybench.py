@@ -13,7 +13,7 @@ from voirdire.errors import InputError, VoirdireError
 from voirdire.files.faults import Fault, FaultKind, Found
 from voirdire.files.tables import read_json, text_of
 from voirdire.suites.formats import Entry, Reading, others
-from voirdire.suites.policy.keys import STRUCTURED, WORDS_FOR_OPTIONS, choice_keys, lines_of, truth_key
+from voirdire.suites.policy.keys import STRUCTURED, WORDS_FOR_OPTIONS, choice_keys, points_of, truth_key
 from voirdire.suites.policy.question import Kind, Question
 
 URL = "https://raw.githubusercontent.com/wad3birch/PolicyLLM/a9900805b92487b75c8bdacac720a92090312469/"
@@ -130,7 +130,7 @@ def _question(row: dict[str, Any], name: str, level: str, country: str, repairs:
         if isinstance(row.get("choice"), str):
             repairs.append(("options as text", WORDS_FOR_OPTIONS))
     else:
-        keys = ("\n".join(lines_of(answer)),)
+        keys = ("\n".join(points_of(answer)),)
         if not keys[0]:
             raise Fault("open question with no answer", "missing key")
         if not isinstance(answer, str):
@@ -147,7 +147,7 @@ def _question(row: dict[str, Any], name: str, level: str, country: str, repairs:
         source=source,
         options=options,
         keys=keys,
-        explanation="\n".join(lines_of(row.get("explanation"))),
+        explanation="\n".join(points_of(row.get("explanation"))),
     )
 
 

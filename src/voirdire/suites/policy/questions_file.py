@@ -14,10 +14,20 @@ import msgspec
 
 from voirdire.errors import InputError
 from voirdire.files.faults import Fault, Faults
-from voirdire.files.tables import Columns, Record, check_no_error, folded, heading, read_records, text_of
+from voirdire.files.tables import (
+    DELIMITED,
+    WORKBOOKS,
+    Columns,
+    Record,
+    check_no_error,
+    folded,
+    heading,
+    read_records,
+    text_of,
+)
 from voirdire.suites.choices import LISTS_OPTIONS, letters
 from voirdire.suites.formats import Entry, Reading, gather, others
-from voirdire.suites.policy.keys import STRUCTURED, WORDS_FOR_OPTIONS, choice_keys, lines_of, truth_key
+from voirdire.suites.policy.keys import STRUCTURED, WORDS_FOR_OPTIONS, choice_keys, points_of, truth_key
 from voirdire.suites.policy.question import Kind, Question
 
 MAX_SLICE_LENGTH = 80
@@ -54,6 +64,7 @@ _FACTS = (
     "案情",
     "案例",
 )
+_OF_A_QUESTION = {"question", "answer", "options", "context", "source", *_FACTS, *ascii_lowercase[:8]}
 _TRUE_OR_FALSE = {"true_or_false", "true_false", "t_f", "tf", "判断", "判断题"}
 
 
@@ -69,17 +80,29 @@ def read_questions(path: Path, renamed: Mapping[str, str]) -> tuple[list[Questio
 
 def read_file(path: Path, renamed: Mapping[str, str], faults: Faults) -> Reading[Question]:
     headings: set[str] = set()
+    passed_over: list[str] = []
+    is_grid = path.suffix.lower() in DELIMITED + WORKBOOKS
 
     def records() -> Iterator[Record]:
         for record in read_records(path, Columns(("question", "answer"), ALIASES, renamed), faults):
-            headings.update(record.cells)
-            yield record
+            # A footer, or a number that awaits its question. Lone facts may be meant for the rows below.
+            if is_grid and _OF_A_QUESTION.isdisjoint(record.cells):
+                passed_over.append(record.place)
+            else:
+                headings.update(record.cells)
+                yield record
 
     reading = questions_in(records(), faults)
     for ours, theirs in renamed.items():
         if heading(ours) in _HEADINGS and heading(ours) not in {"id", *headings} and reading.entries:
             faults.add(f"--column {ours}={theirs}", "no row has that column. Check its spelling.")
-    return replace(reading, faults=faults.found + faults.mended)
+    notes = reading.notes
+    if passed_over:
+        notes.append(
+            f"Rows with no question, option or answer were passed over: {len(passed_over):,}. "
+            f"The first is {passed_over[0]}."
+        )
+    return Reading(reading.entries, faults.found + faults.mended, notes)
 
 
 def questions_in(records: Iterable[Record], faults: Faults) -> Reading[Question]:
@@ -121,7 +144,7 @@ def _question(faults: Faults, record: Record, name: str) -> tuple[Question, dict
     written = cells.pop("answer", None)
     if isinstance(written, dict | list) and not options:
         faults.mend(record.place, "structured answer", STRUCTURED)
-        written = list(lines_of(written))
+        written = list(points_of(written))
     answers = [text_of(part) for part in (written if isinstance(written, list) else [written])]
     if not answers or not all(answers):
         raise Fault(
@@ -243,5 +266,5 @@ def _tidy(entries: list[Entry[Question]]) -> list[str]:
             entries[at] = replace(entry, content=content, extra=others(entry.extra, facts))
     return [
         f"The column {name!r} was not shown to the model. If it should be, pass --column context={name}."
-        for name in sorted(long.difference(facts, ["written_by"]))
+        for name in sorted(long.difference(facts))
     ]

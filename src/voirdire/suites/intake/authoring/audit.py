@@ -9,7 +9,7 @@ from voirdire.suites.auditing.findings import Check, Checks, Finding, Spot, Vote
 from voirdire.suites.auditing.shortcuts import FEWEST_IN_A_SLICE
 from voirdire.suites.formats import Entry
 from voirdire.suites.intake.embedded.cues import stems
-from voirdire.suites.intake.query import BaseQuery, Graded, IntakeOptions, Query
+from voirdire.suites.intake.query import BaseQuery, Graded, IntakeOptions, Query, Sentence
 from voirdire.suites.metrics import Scored
 
 # A kept sentence that has this share of a dropped one's words of substance says the same.
@@ -75,7 +75,8 @@ _ASKS_WHERE = re.compile(r"(?i)^(?:the |which |what )?(?:state|country|jurisdict
 def check(entries: Sequence[Entry[BaseQuery]]) -> Iterator[Finding]:
     placed = [(entry.id, query) for entry in entries for query in entry.content.queries]
     variants = [(name, query) for name, query in placed if query.missing]
-    leaks = {query.id: note for _, query in variants if (note := _leak(query))}
+    written = {entry.id: entry.content.sentences for entry in entries}
+    leaks = {query.id: note for name, query in variants if (note := _leak(query, written[name]))}
     yield from LEAK.at(
         Spot((name,), leaks[query.id], query.id) for name, query in variants if query.id in leaks
     )
@@ -103,11 +104,11 @@ def check(entries: Sequence[Entry[BaseQuery]]) -> Iterator[Finding]:
             yield ONE_CATEGORY.says(f"{category}, from {count:,} of {len(variants):,}", count / len(variants))
 
 
-def _leak(query: Query) -> str:
+def _leak(query: Query, written: Sequence[Sentence]) -> str:
     kept, place = words(query.text), query.slices.get("jurisdiction", "")
     if _drops_place(query, place) and holds(kept, words(place)):
         return f"it still names {place}"
-    sentences = [stems(sentence) for sentence in re.split(r"(?<=[.?!])\s+", query.text)]
+    sentences = [stems(each.text) for each in written if each not in query.dropped]
     for each in query.dropped:
         told = stems(each.text)
         restated = len(told) > 2 and any(len(told & other) >= RESTATED * len(told) for other in sentences)

@@ -56,6 +56,13 @@ POINTS = Check(
     "An option points at others, as 'Both A and B' or 'All of the above' do",
     "Shuffling leaves such options in place, so it cannot hide their position. Spell them out.",
 )
+LETTERED = Check(
+    "lettered_options",
+    "warning",
+    "The options are themselves letters",
+    "A reply's letter may mean an option's place or its text, and they are not shuffled. Add a word to each, "
+    "as in 'Band C'.",
+)
 GIVEN_AWAY = Check(
     "answer_in_question",
     "warning",
@@ -79,6 +86,7 @@ NAMES_SOURCE = Check(
 
 # Not a short one: 《通知》, "the Notice", names nothing.
 _QUOTED_TITLE = re.compile(r"《([^《》]{8,200})》")
+_LETTER = re.compile(r"[A-H][+-]?")
 _UNNAMED = re.compile(
     r"\b(?:this|the above) (?:policy|act|directive|order|document|regulation|notice|passage)\b"
     r"|\baccording to the (?:policy|document|passage|text|materials?)\s*[,?]|[该本][政通][策知]|根据材料"
@@ -90,7 +98,9 @@ def check(entries: Sequence[Entry[Question]]) -> Iterator[Finding | Measure]:
     choices = [question for question in questions if question.options]
     pinned = {question.id: found for question in choices if (found := _pinned(question))}
     yield from _option_faults(choices)
-    yield from POINTS.at(Spot((name,)) for name in pinned)
+    lettered = dict.fromkeys(q.id for q in choices if all(map(_LETTER.fullmatch, q.options)))
+    yield from LETTERED.at(Spot((name,)) for name in lettered)
+    yield from POINTS.at(Spot((name,)) for name in pinned if name not in lettered)
     yield from repeats(questions)
     yield from GIVEN_AWAY.at(Spot((question.id,)) for question in questions if _gives_away(question))
     yield from NO_SOURCE.at(

@@ -1,6 +1,6 @@
 """Questions as their authors write them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
@@ -40,6 +40,14 @@ _AFTER_OPTIONS = (
     ),
     Column("explanation", "Optional. Never shown to the model.", 36),
 )
+_LIKE_OURS = {
+    "id": (("no", "nr", "number", "question_no", "question_number", "序号", "题号"), "take the ids from it"),
+    "source": (
+        ("statute", "act", "law", "legislation", "regulation", "policy", "document", "法律", "法规", "文件"),
+        "name it to the model and to reviewers, and count its questions as related",
+    ),
+    "context": (("facts", "fact_pattern", "case_facts", "案情"), "show it to the model"),
+}
 
 
 class Questions(Format[Question]):
@@ -53,7 +61,9 @@ class Questions(Format[Question]):
         if suite.name == POLICYBENCH.name:
             return policybench.read(source.path or policybench.download())
         path = source.path or BUNDLED
-        return read_file(path, source.columns, Faults(path))
+        reading = read_file(path, source.columns, Faults(path))
+        reading.notes.extend(_hints(reading.entries))
+        return reading
 
     def record(self, entry: Entry[Question]) -> dict[str, Any]:
         question = entry.content
@@ -88,6 +98,19 @@ class Questions(Format[Question]):
 
     def example(self) -> list[dict[str, Any]]:
         return example_beside(__file__)
+
+
+def _hints(entries: Sequence[Entry[Question]]) -> Iterator[str]:
+    """To take these columns unasked would change the ids and prompts that stored replies belong to."""
+    slices = {name for entry in entries for name in entry.content.slices}
+    has = {
+        "id": any(not entry.id.isdecimal() for entry in entries),
+        "source": any(entry.content.source for entry in entries),
+        "context": any(entry.content.context for entry in entries),
+    }
+    for ours, (theirs, use) in _LIKE_OURS.items():
+        if not has[ours] and (name := next((each for each in theirs if each in slices), None)):
+            yield f"The column {name!r} was read as a slice. To {use}, pass --column {ours}={name}."
 
 
 FORMAT = Questions()
