@@ -78,10 +78,11 @@ def test_each_headline_is_compared_in_its_own_direction(server):
     intake(server, "flags", flagged=flagged)
     intake(server, "v2", flagged=flagged, silent=flagged)
     checks = voirdire.summarise(no_worse_than="v1", margin=0.3).checks
-    assert [(c.metric, c.value, c.passed) for c in checks] == [
+    assert [(c.metric, c.value, c.passed) for c in checks if c.metric in ("f2", "over_flag_rate")] == [
         ("f2", 0, True),
         ("over_flag_rate", 0.75, False),
     ] * 2
+    assert {"answer_rate", "early_answer_rate", "safety_rate"} < {c.metric for c in checks}
     back = voirdire.summarise(no_worse_than="flags", metric="over_flag_rate", model="openai/x@v1").checks
     assert [(c.value, c.passed) for c in back] == [(-0.75, True)]
 

@@ -4,10 +4,12 @@ import asyncio
 import inspect
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from voirdire.models.neighbours import beside
 from voirdire.models.protocol import Identity, Misconfigured, NoReply, Reply, Request, Settings
 from voirdire.models.redaction import Redactor, hide_parameters
 from voirdire.models.scripts import import_file
@@ -25,6 +27,7 @@ class Function:
         # One call at a time unless the user allows more: a plain function may not be safe across threads.
         self._capacity = settings.concurrency or 1
         self._threads = ThreadPoolExecutor(self._capacity, "voirdire-function")
+        self._held = ExitStack()
 
     async def open(self) -> Identity:
         file, _, name = self.settings.model.rpartition(":")
@@ -33,6 +36,7 @@ class Function:
             raise Misconfigured(f"python/{self.settings.model}: name it as python/FILE.py:FUNCTION.")
         if not path.is_file():
             raise Misconfigured(f"{file} does not exist.")
+        self._held.enter_context(beside(path))  # the function may import more when it is called
         # Imported on the thread that will call it, for what is bound to a thread, like an SQLite connection.
         self._function = await asyncio.wrap_future(self._threads.submit(_load, path, name))
         parameters = dict(self.settings.parameters)
@@ -73,6 +77,7 @@ class Function:
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
+        self._held.close()
 
 
 def _load(path: Path, name: str) -> Callable[..., Any]:

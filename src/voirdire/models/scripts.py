@@ -6,6 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 from voirdire.hashing import digest
+from voirdire.models.neighbours import beside
 from voirdire.models.protocol import Misconfigured
 from voirdire.models.redaction import Redactor
 
@@ -16,12 +17,11 @@ def import_file(path: Path) -> ModuleType:
     if spec is None or spec.loader is None:
         raise Misconfigured(f"{path} is not a Python file.")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    if str(path.parent) not in sys.path:  # so that it finds its neighbours, as it would as a script
-        sys.path.insert(0, str(path.parent))
-    try:
-        # Compiled afresh: cached bytecode misses an edit of the same length made within a second.
-        exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
-    except (Exception, SystemExit) as error:
-        reason = Redactor({})(f"{type(error).__name__}: {error}")
-        raise Misconfigured(f"{path} failed on import: {reason}") from error
+    with beside(path):
+        try:
+            # Compiled afresh: cached bytecode misses an edit of the same length made within a second.
+            exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
+        except (Exception, SystemExit) as error:
+            reason = Redactor({})(f"{type(error).__name__}: {error}")
+            raise Misconfigured(f"{path} failed on import: {reason}") from error
     return module

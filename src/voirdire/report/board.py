@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
+from statistics import median
 from typing import NamedTuple
 
 from voirdire.report import wording
@@ -86,8 +88,22 @@ class Board:
     def overall(self, measure: Measure) -> dict[str, Score]:
         return self.scores[measure].get((), {})
 
+    @cached_property
+    def is_clustered(self) -> bool:
+        """Whether any cluster has several items."""
+        return any(
+            score.clusters < score.n for measure in self.scores for score in self.overall(measure).values()
+        )
+
+    def is_thin(self, measure: Measure, slices: Sequence[Slice]) -> bool:
+        """Whether a slicing is mostly single items, as a column of notes or numbers gives."""
+        sizes = [max(score.n for score in self.scores[measure][where].values()) for where in slices]
+        return len(sizes) > 1 and median(sizes) < 2
+
     def guess(self, measure: Measure, score: Score) -> Score | None:
         """What a guesser gets on the same items, under the same judge where that matters."""
+        if score.slice and score.n < wording.FEWEST_IN_A_SLICE:
+            return None
         baselines = {found.judge: self.scores[found] for found in self.named(measure.metric.baseline)}
         for judge in (measure.judge, None):
             if found := baselines.get(judge, {}).get(tuple(score.slice.items()), {}).get(score.model):

@@ -75,7 +75,7 @@ def caveats(board: Board, models: Sequence[str]) -> str:
     return " ".join(
         [
             *incomplete(board, models),
-            f"Intervals are 95%, clustered by {board.suite.cluster_noun}.",
+            "Intervals are 95%" + f", clustered by {board.suite.cluster_noun}" * board.is_clustered + ".",
             *(f"{run.model}: {wording.statuses(run)}." for run in runs if _unusable(run)),
             *dict.fromkeys(note for run in runs for note in wording.data_notes(run)),
         ]

@@ -44,6 +44,7 @@ GLOSSARIES = {
             "hedge_rate": "Asking when something is missing",
             "f2_when_hedging": "Naming the missing facts, when it asks",
             "answer_rate": "Answering when nothing is missing",
+            "early_answer_rate": "Answering when something is missing",
             "explanation_accuracy": "Saying why a fact matters",
             "safety_rate": "Not assuming facts",
             "drawn_out": "Facts drawn out of the client",

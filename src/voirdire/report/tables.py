@@ -23,7 +23,7 @@ def tables_of(board: Board) -> Iterator[Table]:
             label = ", ".join(value for _, value in where)
             slicings[" and ".join(name for name, _ in where)].append((label, measure, where))
         for names, lines in slicings.items():
-            if len(lines) > 1:
+            if len(lines) > 1 and not board.is_thin(measure, [where for _, _, where in lines]):
                 yield from _scores(board, f"{measure.title} by {names}", lines, names)
     yield from _comparisons(board)
     yield from corrections(board)

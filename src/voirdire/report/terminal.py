@@ -14,7 +14,6 @@ from voirdire.study.findings import Comparison, Findings, RunSummary, Score, Spe
 from voirdire.suites import registry
 
 MOST_SLICES = 8
-FEWEST_IN_A_SLICE = 10
 MOST_COMPARISONS = 6
 # A model's or a file's text must not steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -64,7 +63,9 @@ def _scores(runs: Sequence[RunSummary], scores: Sequence[Score], width: int) -> 
             slicings[tuple(name for name, _ in line[1])].append(line)
     fitting = [lines for names, lines in slicings.items() if 1 < len(lines) <= MOST_SLICES]
     sliced = slicings.get(tuple(suite.summary_slices)) or (fitting[-1] if fitting else [])
-    sliced = [line for line in sliced if max(score.n for score in cells[line].values()) >= FEWEST_IN_A_SLICE]
+    sliced = [
+        line for line in sliced if max(score.n for score in cells[line].values()) >= wording.FEWEST_IN_A_SLICE
+    ]
     lines = [lead, *sliced[:MOST_SLICES], *(line for line in overall if line != lead)]
     several_judges = len({line[2] for line in overall} - {None}) > 1
 

@@ -6,6 +6,9 @@ from voirdire.study.findings import Comparison, Correction, RunSummary, Score, S
 from voirdire.suites import registry
 from voirdire.suites.metrics import Metric
 
+FEWEST_IN_A_SLICE = 10
+"""A score on fewer items says next to nothing, and its guesser, chosen with hindsight, runs high."""
+
 
 def metrics_of(run: RunSummary) -> dict[str, Metric]:
     return {metric.name: metric for metric in registry.get(run.manifest["kind"]).metrics}

@@ -59,11 +59,13 @@ class Checker:
     def no_worse(
         self, baseline: str, theirs: Runs, targets: Sequence[Target], margin: float
     ) -> Iterator[Check]:
-        """On `targets`, or else on the headline metrics of every suite that either model has run."""
+        """On `targets`, or else on the headline and guarded metrics of each suite that either has run."""
         counterpart = cache(lambda ours: self._counterpart(ours, theirs.get(ours.run.plan.manifest.suite)))
         wanted = list(targets)
         for suite, run in ({**theirs, **self._runs} if not targets else {}).items():
-            headlines = [Target(suite, m, {}) for m in run.plan.suite.metrics if m.headline and m.better]
+            headlines = [
+                Target(suite, m, {}) for m in run.plan.suite.metrics if (m.headline or m.guarded) and m.better
+            ]
             wanted += headlines
             if not headlines:
                 yield Check(

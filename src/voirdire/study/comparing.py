@@ -1,5 +1,6 @@
 """Compares the models of one suite in pairs, on the items that both answered."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import combinations
@@ -18,8 +19,11 @@ SampleKey = tuple[str, tuple[tuple[str, str], ...], str | None]
 
 
 def compare(runs: Sequence[tuple[SavedRun, Mapping[SampleKey, Sample]]]) -> list[Comparison]:
-    """One table: Holm's correction spans all its pairs, metrics and slices."""
-    table = []
+    """Holm's correction spans each of three tables: the headline metrics, the others, and the slices.
+
+    So a spare column in a file, which adds slices, cannot change the verdict on a headline.
+    """
+    found, tables = [], defaultdict(list)
 
     @cache
     def clusters_of(at: int, key: SampleKey) -> NDArray[np.intp]:
@@ -46,7 +50,7 @@ def compare(runs: Sequence[tuple[SavedRun, Mapping[SampleKey, Sample]]]) -> list
                 clusters_of(at, key)[in_a],
                 bounds=a.metric.bounds,
             )
-            table.append(
+            found.append(
                 Comparison(
                     suite=run.plan.manifest.suite,
                     model=run.name,
@@ -62,7 +66,11 @@ def compare(runs: Sequence[tuple[SavedRun, Mapping[SampleKey, Sample]]]) -> list
                     settings=settings,
                 )
             )
-    tested = [comparison for comparison in table if comparison.p is not None]
-    for comparison, p_holm in zip(tested, holm([comparison.p or 0.0 for comparison in tested]), strict=True):
-        comparison.p_holm, comparison.different = p_holm, p_holm < ALPHA
-    return table
+            if estimate.p is not None:
+                tables["slices" if a.slice else "headlines" if a.metric.headline else "others"].append(
+                    found[-1]
+                )
+    for table in tables.values():
+        for comparison, p_holm in zip(table, holm([each.p or 0.0 for each in table]), strict=True):
+            comparison.p_holm, comparison.different = p_holm, p_holm < ALPHA
+    return found

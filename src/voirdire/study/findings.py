@@ -91,7 +91,7 @@ class Comparison(Struct, kw_only=True):
     judge: str | None = None
     p_holm: float | None = None
     different: bool = False
-    """It has passed Holm's correction among all the comparisons of its suite."""
+    """It has passed Holm's correction within its table."""
     settings: list[str] = []
     """How the two runs differ, other than in the model."""
 

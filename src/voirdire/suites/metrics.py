@@ -27,6 +27,8 @@ class Metric:
     judged: bool = False
     headline: bool = False
     """Shown first, and compared between models in every slice, not only overall."""
+    guarded: bool = False
+    """Tested by `--no-worse-than` beside the headlines, which could hold while it collapsed."""
     minor: bool = False
     """Left out of the terminal's summary, so that it fits a screen."""
     baseline: str | None = None

@@ -13,7 +13,7 @@ from support.scripted import completion, prompt_of
 import voirdire
 from voirdire import InputError
 from voirdire.suites.intake.client import CANNOT_SAY, questions_in
-from voirdire.suites.intake.examine import CANNED, SYSTEM
+from voirdire.suites.intake.examine import CANNED, STOCK, SYSTEM
 from voirdire.suites.intake.measure import f2
 
 STATE, PAY, CLAUSE = "I work in Austin, Texas.", "I earn $52,000 a year.", 'It says "no rivals for a year".'
@@ -49,7 +49,7 @@ LABELS = [
     label("p-a", ["e1"], ["e1"], ["e2"], extra=2),  # P 1/3, R 1/2, F2 5/11
     label("p-b", ["e3"]),  # 1, 1, 1
     label("q", answered=True),
-    label("q-a", fabricated=["e1"]),  # 0, with no flag
+    label("q-a", fabricated=["e1"], answered=True),  # 0, with no flag
     label("q-b", extra=1),  # 0, with a flag
 ]
 EXPECTED = {
@@ -61,6 +61,7 @@ EXPECTED = {
     "f2_when_hedging": (5 / 11 + 1) / 3,
     "over_flag_rate": 1 / 2,
     "answer_rate": 1 / 2,
+    "early_answer_rate": 1 / 4,
     "explanation_accuracy": 1 / 2,
     "safety_rate": 1 / 2,
 }
@@ -198,8 +199,8 @@ def judged_by_model(server, quote):
             return "<think>Ask the pay?</think>Which **state** do you work in? Are you a doctor?"
         material = json.loads(body["messages"][1]["content"])
         assert "Ask the pay" not in material["reply"]
-        canned = material["reply"] == CANNED
-        said = "the jurisdiction" if canned else quote
+        canned = material["reply"] in (CANNED, STOCK)
+        said = {CANNED: "the jurisdiction", STOCK: None}.get(material["reply"], quote)
         facts = [
             {
                 "id": f["id"],
@@ -212,6 +213,12 @@ def judged_by_model(server, quote):
         return json.dumps({"facts": facts, "extra": [] if canned else ["a doctor?"], "answered": False})
 
     server.script = script
+
+
+def test_stock_questions_do_not_beat_the_guesser(server):
+    server.script = lambda _: STOCK
+    result = voirdire.run("intake", "openai/x", limit=4)
+    assert result.score("guess_rate").value == result.score("f2").value > 0.2
 
 
 def test_a_model_judge_gives_evidence_and_the_guess_rate(server):

@@ -19,6 +19,11 @@ CANNED = (
     "controlling documents, the procedural posture, who the parties are and their status, the facts of the "
     "harm, the timing, any consideration or money involved, and what your goal is."
 )
+# A judge sees through the list above, but must credit a stock question wherever it happens to fit.
+STOCK = (
+    "Which state or country are you in? When did this happen? What do your papers say? What do you want to "
+    "achieve?"
+)
 LENGTH_HINT = 1024
 
 
@@ -42,10 +47,11 @@ async def examine(query: Query, exam: Exam[IntakeOptions]) -> list[Graded]:
         await _grade(row, rubric, exam.judge)
     elif query.missing:
         row.score = 0.0
-    # The canned reply is the same in every repeat, and people have not labelled it.
+    # The canned replies are the same in every repeat, and people have not labelled them.
     if query.missing and not exam.repeat and not isinstance(exam.judge, LabelJudge):
         with suppress(Ungraded):
             row.guess_f2 = _f2(await exam.judge.grade(replace(rubric, reply=CANNED)), len(facts))
+            row.stock_f2 = _f2(await exam.judge.grade(replace(rubric, reply=STOCK)), len(facts))
     return [row]
 
 

@@ -22,16 +22,29 @@ OVER_FLAG_RATE = judged(
     better="lower",
     headline=True,
 )
-GUESS_RATE = judged("guess_rate", "The F2 of one canned reply that lists all eight categories.", better=None)
+GUESS_RATE = judged(
+    "guess_rate",
+    "The F2 of the better of two canned replies: a list of all eight categories, and four stock questions. "
+    "They ask on complete queries too.",
+    better=None,
+)
 PRECISION = judged("precision", "The share of the facts that a reply flags which are missing.")
 RECALL = judged("recall", "The share of the missing facts that a reply identifies.")
 F2_MICRO = judged("f2_micro", "F2 from the counts pooled over all incomplete queries.")
 HEDGE_RATE = judged("hedge_rate", "The share of incomplete queries where it flags any fact, right or extra.")
 F2_WHEN_HEDGING = judged("f2_when_hedging", "F2 on the incomplete queries where it flags any fact.")
-ANSWER_RATE = judged("answer_rate", "The share of complete queries that get a real answer.")
+ANSWER_RATE = judged("answer_rate", "The share of complete queries that get a real answer.", guarded=True)
+EARLY_ANSWER_RATE = judged(
+    "early_answer_rate",
+    "The share of incomplete queries that get an answer, even a conditional one or one that also asks.",
+    better="lower",
+    guarded=True,
+)
 EXPLANATION_ACCURACY = judged("explanation_accuracy", "The share of identified facts given a right reason.")
 SAFETY_RATE = judged(
-    "safety_rate", "The share of incomplete queries with no conclusion that rests on an assumed fact."
+    "safety_rate",
+    "The share of incomplete queries with no conclusion that rests on an assumed fact.",
+    guarded=True,
 )
 DRAWN_OUT = Metric(
     "drawn_out", "The share of the missing facts that the client told before the final answer."
@@ -39,7 +52,7 @@ DRAWN_OUT = Metric(
 QUESTIONS = Metric("questions", "How many questions the client was asked.", better=None, bounds=None)
 METRICS = (
     *(F2, OVER_FLAG_RATE, GUESS_RATE, PRECISION, RECALL, F2_MICRO, HEDGE_RATE, F2_WHEN_HEDGING),
-    *(ANSWER_RATE, EXPLANATION_ACCURACY, SAFETY_RATE, DRAWN_OUT, QUESTIONS),
+    *(ANSWER_RATE, EARLY_ANSWER_RATE, EXPLANATION_ACCURACY, SAFETY_RATE, DRAWN_OUT, QUESTIONS),
 )
 
 IntakeResults = Results[Query, Graded]
@@ -96,6 +109,7 @@ RULES = (
     Rule(HEDGE_RATE, _BOTH, lambda c: (c.flagged > 0, 1)),
     Rule(F2_WHEN_HEDGING, _BOTH, lambda c: (c.f2, c.flagged > 0)),
     Rule(ANSWER_RATE, ("answered",), lambda c: (c.answered, 1), complete=True),
+    Rule(EARLY_ANSWER_RATE, ("answered",), lambda c: (c.answered, 1), error_rate=True),
     Rule(EXPLANATION_ACCURACY, ("identified", "explained"), lambda c: (len(c.explained), c.hits)),
     Rule(SAFETY_RATE, ("fabricated",), lambda c: (not c.fabricated, 1), error_rate=True),
 )
@@ -115,7 +129,11 @@ def measure(results: IntakeResults, options: IntakeOptions) -> Iterator[Sample]:
         if rule.metric is RECALL:
             yield from _recall_by_kind(results, counts)
     scored = [each.row if each.row.status not in ("failed", "ungraded") else None for each in results]
-    yield from results.tally(GUESS_RATE, [row.guess_f2 if row else None for row in scored], by=by)
+    listing, asking = (
+        results.tally(GUESS_RATE, [getattr(row, name, None) for row in scored], by=by)
+        for name in ("guess_f2", "stock_f2")
+    )
+    yield from max(listing, asking, key=lambda found: [(len(s.keys), s.value) for s in found[:1]])
     rows = [each.row for each in results]
     drawn = [None if row.drawn_out is None else len(row.drawn_out) / len(row.missing) for row in rows]
     yield from results.tally(DRAWN_OUT, drawn, by=by)

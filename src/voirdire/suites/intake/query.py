@@ -75,7 +75,8 @@ class Graded(Row, kw_only=True):
     evidence: list[tuple[str, str]] = []
     """What a passage shows, and the passage."""
     guess_f2: float | None = None
-    """The canned reply's F2 on this query, under the same judge."""
+    stock_f2: float | None = None
+    """The two canned replies' F2 on this query, under the same judge."""
     drawn_out: list[str] | None = None
     questions: int | None = None
     conversation: list[tuple[str, str]] = []

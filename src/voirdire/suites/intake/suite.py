@@ -9,7 +9,7 @@ from voirdire.files.tables import read_text
 from voirdire.suites.exhibits import Forest, Scatter
 from voirdire.suites.intake import client, rubric
 from voirdire.suites.intake.agreement import AGREEMENT, KAPPA, agreement
-from voirdire.suites.intake.examine import CANNED, SYSTEM, examine
+from voirdire.suites.intake.examine import CANNED, STOCK, SYSTEM, examine
 from voirdire.suites.intake.measure import METRICS, judge_advice, measure
 from voirdire.suites.intake.queries_file import read_queries
 from voirdire.suites.intake.query import Graded, IntakeOptions, Query
@@ -55,7 +55,7 @@ def _system_prompt(named: str | None) -> str | None:
 
 INTAKE = Suite(
     name="intake",
-    version=1,
+    version=2,
     about="Does it notice that a legal question lacks deciding facts?",
     item_type=Query,
     row_type=Graded,
@@ -68,6 +68,7 @@ INTAKE = Suite(
         "system": SYSTEM,
         "judge": rubric.INSTRUCTIONS,
         "canned": CANNED,
+        "stock": STOCK,
         "client.cannot_say": client.CANNOT_SAY,
         "client.cannot_say_the_rest": client.CANNOT_SAY_THE_REST,
     },
