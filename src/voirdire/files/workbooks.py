@@ -95,7 +95,7 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
     from openpyxl.utils import range_boundaries
 
     # openpyxl's streaming reader does not give the merges, and its other reader holds every cell in memory.
-    merges, tail = set(), b""
+    merges, tail = set[tuple[Any, ...]](), b""
     with sheet._get_source() as source:
         while block := source.read(2**20):
             merges.update(range_boundaries(found.decode()) for found in _MERGE.findall(tail + block))
