@@ -245,3 +245,24 @@ def test_merged_cells_reach_every_row_and_no_sheet_of_questions_vanishes(tmp_pat
 def test_a_closed_question_is_not_taken_for_an_open_one(tmp_path, question, answer):
     with pytest.raises(InputError, match="there are no options"):
         read(write_lines(tmp_path / "a.jsonl", [{"question": question, "answer": answer}]))
+
+
+LEASE, WILL = "The lease says so. " * 12, "The will says so. " * 12
+
+
+@pytest.mark.parametrize(
+    ("contexts", "clusters"),
+    [
+        ([LEASE, WILL, LEASE, WILL.upper(), LEASE + WILL, ""], [0, 1, 0, 1, 4, 5]),
+        ([LEASE] * 4, [0, 1, 2, 3]),
+        (["Assume Ohio law.", "Assume Iowa law."] * 2, [0, 1, 2, 3]),
+    ],
+)
+def test_questions_on_one_passage_are_one_cluster_and_on_one_instruction_are_not(
+    tmp_path, contexts, clusters
+):
+    rows = [{"question": f"Is {n} so?", "answer": True, "context": text} for n, text in enumerate(contexts)]
+    found = [question.cluster for question in read(write_lines(tmp_path / "set.jsonl", rows))]
+    assert list(map(found.index, found)) == clusters
+    named = [row | {"source": "Rent Act"} for row in rows]
+    assert {question.cluster for question in read(write_lines(tmp_path / "act.jsonl", named))} == {"rent act"}

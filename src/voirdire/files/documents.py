@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,10 @@ MOST_PAGES = 10_000
 _FEWEST_CHARACTERS_A_PAGE = 20
 _DAMAGE = (BadZipFile, EOFError, KeyError, OSError, RuntimeError, SyntaxError, ValueError, zlib.error)
 _MARKDOWN_HEADING = re.compile(r" {0,3}#{1,6}\s")
+_FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,})")
+# It opens with a field, which text between two rules does not.
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)(?:.*\n)+?(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
+_TITLE = re.compile(r"^title:[ \t]*([^\s>|].*)", re.MULTILINE)
 # python-docx's own `text` drops tracked insertions and tables. This reads the page as it stands with all
 # changes accepted, without hidden text or the second copy that Word keeps of each text box.
 _UNSEEN = "ancestor::w:del or ancestor::w:moveFrom or ancestor::*[local-name() = 'Fallback']"
@@ -58,12 +63,24 @@ def read_lines(path: Path) -> Document:
             raise InputError(f"{path} is larger than 200 MB. Split it into smaller files.")
         if suffix in (".docx", ".pdf"):
             return _word(path) if suffix == ".docx" else _pdf(path)
-    return Document(
-        [
-            Line(text, "line", number, suffix in MARKDOWN and bool(_MARKDOWN_HEADING.match(text)))
-            for number, text in enumerate(read_text(path).split("\n"), 1)
-        ]
-    )
+    text = read_text(path)
+    if suffix in MARKDOWN:
+        return Document(list(_markdown(text)))
+    return Document([Line(line, "line", number) for number, line in enumerate(text.split("\n"), 1)])
+
+
+def _markdown(text: str) -> Iterator[Line]:
+    """Of front matter only the title is kept, and only where the text does not open with its own."""
+    matter = found[0] if (found := _FRONT_MATTER.match(text)) else ""
+    body, fence = text.removeprefix(matter), ""
+    if (title := _TITLE.search(matter)) and not body.lstrip().startswith("# "):
+        yield Line(title[1].strip("\"' "), "line", matter.count("\n", 0, title.start()) + 1, is_heading=True)
+    for number, line in enumerate(body.split("\n"), matter.count("\n") + 1):
+        yield Line(line, "line", number, not fence and bool(_MARKDOWN_HEADING.match(line)))
+        if not fence:
+            fence = opening[1] if (opening := _FENCE.match(line)) else ""
+        elif line.strip().startswith(fence) and not line.strip().strip(fence[0]):
+            fence = ""
 
 
 def _word(path: Path) -> Document:

@@ -92,10 +92,10 @@ def check_no_error(*texts: str) -> None:
         raise Fault(f"a cell holds the spreadsheet error {broken}. Type its text after an apostrophe.")
 
 
-def _lines(path: Path) -> Iterator[str]:
-    """A text file's lines, with their ends, one at a time."""
+def _lines(path: Path, how: str = "") -> Iterator[str]:
+    """A text file's lines, with their ends, one at a time. `how` says how to save it as UTF-8."""
     _check_size(path)
-    advice = f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: Save As, CSV UTF-8), or as .xlsx."
+    advice = f"{path} is not UTF-8 text. Save it again as UTF-8{how}."
     try:
         with path.open(encoding="utf-8-sig") as file:
             for line in file:
@@ -232,7 +232,7 @@ def _named(entries: Iterable[tuple[str, Any]], columns: Columns, faults: Faults)
 def _delimited(path: Path, columns: Columns, faults: Faults) -> Iterator[Record]:
     seen: list[list[str]] = []
     for separator in ",;\t|":
-        source = _lines(path)
+        source = _lines(path, " (in Excel: Save As, CSV UTF-8), or as .xlsx")
         if found := _find_header(csv.reader(source, delimiter=separator), columns, seen):
             # Strict, because an unclosed quotation mark would otherwise swallow the rows after it.
             rows = csv.reader(source, delimiter=separator, strict=True, skipinitialspace=True)

@@ -25,12 +25,14 @@ from voirdire.files.tables import (
     read_records,
     text_of,
 )
+from voirdire.hashing import digest
 from voirdire.suites.choices import LISTS_OPTIONS, letters
 from voirdire.suites.formats import Entry, Reading, gather, others
 from voirdire.suites.policy.keys import STRUCTURED, WORDS_FOR_OPTIONS, choice_keys, points_of, truth_key
 from voirdire.suites.policy.question import Kind, Question
 
 MAX_SLICE_LENGTH = 80
+LONGEST_INSTRUCTION = 200
 # A column named N or X, this far from the options, is a slice. A smaller gap is a missing option.
 WIDEST_GAP = 3
 
@@ -116,7 +118,23 @@ def questions_in(records: Iterable[Record], faults: Faults) -> Reading[Question]
                 raise Fault(told, "impossible key")
         else:
             sound.append(entry)
-    return Reading(sound, faults.found + faults.mended, _tidy(sound))
+    notes = _tidy(sound)
+    return Reading(_by_passage(sound), faults.found + faults.mended, notes)
+
+
+def _by_passage(entries: list[Entry[Question]]) -> list[Entry[Question]]:
+    """Questions with no source that share a passage are one cluster.
+
+    A short context, or the only one that is shared, is taken for an instruction: it relates nothing.
+    """
+    contexts = ("" if entry.content.source else entry.content.context for entry in entries)
+    passages = [folded(text) if len(text) > LONGEST_INSTRUCTION else "" for text in contexts]
+    shared = {text for text, count in Counter(passages).items() if text and count > 1}
+    for at, (entry, text) in enumerate(zip(entries, passages, strict=True)):
+        if len(shared) > 1 and text in shared:
+            content = msgspec.structs.replace(entry.content, cluster=f"passage {digest(text).hex()[:8]}")
+            entries[at] = replace(entry, content=content)
+    return entries
 
 
 def _not_open(question: Question, all_bits: bool) -> str:
