@@ -354,3 +354,23 @@ def test_any_mixture_reads_as_valid_indices_and_reasoning_changes_nothing():
         choice = read_choice(reply, options, several=several)
         assert choice is None or list(choice) == sorted(set(choice) & set(range(len(options))))
         assert read_choice(f"<think>{rng.choice(replies)}</think>{reply}", options, several=several) == choice
+
+
+@pytest.mark.parametrize(
+    ("options", "expected", "replies"),
+    [
+        ("E C F D", (0,), ["Under the rules, it is E.\n\nAnswer: A", "E", "(E)", "The band is E.", "A. E"]),
+        ("E C F D", (1,), ["It is C.\n\nAnswer: B", "So, C.\nAnswer: B", "B. C", "The answer is B (C)."]),
+        ("E C F D", (1,), ["The answer is C (option B).", "The answer is C, which is option B.", "C (B)"]),
+        ("E C F D", (2,), ["C", "Answer: C", "**F**", "C (F)"]),
+        ("E C F D", (3,), ["D", "So, D."]),
+        ("E C F D", None, ["G", "E or F", "The band is C.", "So, C.", "A. F", "Answer: E\nAnswer: B"]),
+        ("I II III", (0,), ["I", "Answer: I"]),
+        ("I II III", None, ["I, however, doubt it.", "I cannot say."]),
+        ("O AB A", (1,), ["AB", "Answer: AB"]),
+    ],
+)
+def test_options_that_are_themselves_letters(options, expected, replies):
+    assert {reply: read_choice(reply, options.split()) for reply in replies} == dict.fromkeys(
+        replies, expected
+    )

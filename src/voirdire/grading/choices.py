@@ -123,7 +123,11 @@ def _stated(reply: Prose, rows: list[Placed]) -> Iterator[Claim[Choice]]:
         read_to = pick.end
         if loose and not (pick.letter and STOP.match(low, pick.end) and _is_sole(reply, pick)):
             continue
-        if reply.is_echo(pick) or _IS_WRONG.match(low, pick.end):
+        if (
+            reply.is_echo(pick)
+            or _IS_WRONG.match(low, pick.end)
+            or (loose and reply.may_be_text(start, pick))
+        ):
             continue
         if "\n" in low[cue.end() - 1 : start] and _starts_a_tour(reply, pick, row_after.get(start)):
             continue
@@ -163,6 +167,8 @@ def _opening(reply: Prose, rows: list[Placed], mentions: list[Placed]) -> Claim[
     if pick is None:
         words = _in_words(reply, 0)
         return Claim(0, words.end, words.indices) if words else None
+    if lead_in and lead_in.end() and reply.may_be_text(lead_in.end(), pick):
+        return None
     if reply.is_echo(pick) or (len(pick.indices or ()) == reply.count > 1 and not reply.several):
         return None
     # In "A, B and C are all true", A only begins the subject.

@@ -164,7 +164,7 @@ def only_one_named(reply: Prose, mentions: list[Placed]) -> Choice | None:
         return None
     led_to = {cue.end() for cue in _LEADS_TO.finditer(low)}
     for start, pick in mentions:
-        if len(pick.indices or ()) > 1:
+        if len(pick.indices or ()) > 1 or reply.may_be_text(start, pick):
             return None
         # A bare letter with more on its line may be an initial: "The tenant is A. Smith."
         ending = LINE_END if pick.end - start == 1 else STOP

@@ -27,6 +27,9 @@ _LETTER = re.compile(
     rf"(?P<close>[)\]\"'}}>{BOX_CLOSE}]{{0,3}}(?: ?[选選]?[项項])?)"
 )
 _LABEL_MARK = re.compile(r" ?[.:、,-]{0,2} ?[(\[\"']?")
+_OWN_LABEL = re.compile(
+    r"(?: \((?=[a-z]\))|,? \(?(?:(?:which is|that is|so|i\.e\.),? )?(?:option|choice) )([a-z])\b\)?"
+)
 _QUOTE = re.compile(rf"[(\[\"'{BOX_OPEN}]{{0,2}}")
 _ARTICLE = re.compile(r"(?:the|an?) ")
 _CLOSERS = rf"[)\]\"'{BOX_CLOSE}]{{0,3}}"
@@ -155,6 +158,11 @@ class Prose:
         """Tell whether a letter has its line to itself."""
         return not pick.quoted and bool(LINE_END.match(self.low, pick.end))
 
+    def may_be_text(self, start: int, pick: Pick) -> bool:
+        """Tell whether a lone letter labels one option and is the text of another, as a grade may be."""
+        named = self.keys.get(self.low[start : pick.end], ())
+        return pick.end - start == 1 and any((index,) != pick.indices for index in named)
+
     def is_echo(self, pick: Pick) -> bool:
         """Tell whether a list only repeats options."""
         return pick.listed and (not self.several or (pick.quoted and len(pick.indices or ()) == self.count))
@@ -202,8 +210,12 @@ class Prose:
     def _one_at(self, position: int) -> Pick | None:
         by_letter = self._letter_at(position)
         named, end = self.text_at(position)
-        # The longer reading wins, so "A and B" can be the text of option D.
-        if named and (not by_letter or end > by_letter.end):
+        # "C (option B)" gives a text that looks like a label, and then its real label.
+        label = _OWN_LABEL.match(self.low, end) if by_letter and named and not by_letter.quoted else None
+        if label and named == [ord(label[1]) - ord("a")]:
+            return Pick((named[0],), label.end(), labelled=True, quoted=True)
+        # The longer reading wins, so "A and B" can be the text of option D. So can "E" where no label is.
+        if named and (not by_letter or end > by_letter.end or not (by_letter.indices or by_letter.quoted)):
             if not _PAUSE.match(self.low, end):
                 return by_letter
             return Pick((named[0],) if len(named) == 1 else None, end, letter=False, quoted=True)
