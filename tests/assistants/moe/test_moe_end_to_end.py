@@ -200,6 +200,16 @@ def test_an_interrupted_training_ends_as_an_unbroken_one(tiny, unbroken, tmp_pat
     assert torch.equal(weights_of(tmp_path), weights_of(unbroken.model_folder))
 
 
+def test_a_training_that_goes_on_in_another_precision_records_both(tiny, unbroken, tmp_path):
+    folder = shutil.copytree(unbroken.model_folder, tmp_path / "copy")
+    shutil.rmtree(folder / "expert-apply")
+    params = PARAMS | {"dtype": "bfloat16"}
+    hardware = train(
+        tiny.questions, base=tiny.base, to=folder, **SHORT | {"params": params}
+    ).manifest.hardware
+    assert hardware.startswith(f"{unbroken.manifest.hardware}; then ") and hardware.endswith("bfloat16")
+
+
 def test_experts_go_on_from_the_shared_adapter_and_the_control_takes_the_steps_of_both(unbroken):
     done = unbroken.manifest.adapters
     assert done["control"].steps == done["shared"].steps + done["single"].steps
@@ -207,7 +217,7 @@ def test_experts_go_on_from_the_shared_adapter_and_the_control_takes_the_steps_o
 
 
 def test_gradient_checkpointing_trains_the_same_adapters(tiny, unbroken, tmp_path, monkeypatch):
-    monkeypatch.setattr(memory.Budget, "must_recompute", lambda *_: True)
+    monkeypatch.setattr(memory.Memory, "must_recompute", lambda *_: True)
     train(tiny.questions, base=tiny.base, to=tmp_path, **SHORT)
     assert torch.allclose(weights_of(tmp_path), weights_of(unbroken.model_folder), atol=1e-5)
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 import torch
+from msgspec import structs
 from support.tiny_training import build_base, write_questions
 
 from voirdire.assistants.moe.examples import Teacher, drills
@@ -11,7 +12,7 @@ from voirdire.assistants.moe.passes import Passes
 from voirdire.assistants.moe.preparing import prepare
 from voirdire.assistants.moe.recipe import Recipe
 from voirdire.assistants.moe.router import Router, fit_router, ordinary_questions
-from voirdire.assistants.moe.split import split
+from voirdire.assistants.moe.split import marks, related_to, split
 from voirdire.assistants.moe.verdict import measure_routing
 from voirdire.errors import InputError
 from voirdire.models.local.adapters import Adapters
@@ -51,6 +52,32 @@ def test_a_common_stem_is_no_duplicate_but_the_same_answer_is():
     alike = [question(n, "Which is true?", f"Act {n}", (f"a{n}", "b"), "B") for n in range(3)]
     with pytest.raises(InputError, match="1 unrelated source"):
         split(alike, 0.1, 0.2, 0)
+
+
+@pytest.mark.parametrize("sourced", [0, 3])
+def test_no_context_stands_on_two_sides(sourced):
+    questions = [
+        structs.replace(
+            question(n, f"Is rule {n} in force?", f"Act {n}" * (n % 10 < sourced)),
+            context=("Contract {}.", "CONTRACT  {}")[n % 2].format(n // 10),
+        )
+        for n in range(100)
+    ]
+    parts = split(questions, 0.1, 0.2, 0)
+    assert [len({int(q.id[1:]) // 10 for q in part}) for part in parts] == [7, 1, 2]
+    seen = {mark for q in parts.training + parts.validation for mark in marks(q).own}
+    assert related_to(seen, questions) == {q.id for q in parts.training + parts.validation}
+
+
+@pytest.mark.parametrize(
+    ("trained", "examined", "related"), [("", "", True), ("A", "", True), ("", "B", True), ("A", "B", False)]
+)
+def test_a_context_relates_questions_unless_both_name_a_source(trained, examined, related):
+    one, other = (
+        structs.replace(question(n, f"Rule {n}?", source), context="Assume English law.")
+        for n, source in enumerate([trained, examined])
+    )
+    assert bool(related_to(set(marks(one).own), [other])) == related
 
 
 def test_neither_where_nor_limit_moves_a_question_to_another_side(tmp_path):

@@ -30,7 +30,7 @@ def free_bytes(device: torch.device, processes: int) -> int:
     return free // processes
 
 
-class Budget:
+class Memory:
     def __init__(self, weights: Weights, rank: int, device: torch.device, processes: int) -> None:
         causal: Any = transformers.AutoModelForCausalLM
         try:

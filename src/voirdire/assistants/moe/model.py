@@ -7,7 +7,7 @@ from msgspec import structs
 
 from voirdire.assistants.moe.folder import GENERAL, ROUTER, SPLIT, Base, adapter_in, read_json, read_manifest
 from voirdire.assistants.moe.router import Router
-from voirdire.assistants.moe.split import Split, marks
+from voirdire.assistants.moe.split import Split, related_to
 from voirdire.hashing import digest
 from voirdire.models.hf import HuggingFace, require_local
 from voirdire.models.local.weights import Adapter, folder_digest
@@ -79,8 +79,8 @@ class MoE:
         return self._general.capacity()
 
     def may_be_scored_on(self, item: Item) -> bool:
-        """False for a question that shares its source or text with the training or validation side."""
-        return not isinstance(item, Question) or self._seen.isdisjoint(marks(item))
+        """False for a question that is related to one on the training or validation side."""
+        return not isinstance(item, Question) or not related_to(self._seen, [item])
 
     def route(self, request: Request) -> str:
         asked = [message.content for message in request.messages if message.role == "user"]

@@ -43,7 +43,7 @@ class Material:
         return dict(sorted(found.items()))
 
     def split(self) -> Split:
-        seen = {mark for question in self.whole.training + self.whole.validation for mark in marks(question)}
+        seen = {mark for q in self.whole.training + self.whole.validation for mark in marks(q).own}
         training, validation, test = ([question.id for question in part] for part in self.parts)
         return Split(training, validation, test, sorted(seen))
 

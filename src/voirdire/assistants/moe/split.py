@@ -1,7 +1,7 @@
-"""Splits questions by source document, with duplicate questions kept on one side."""
+"""Splits questions by source document, with duplicates and shared contexts kept on one side."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -25,18 +25,51 @@ class Split(Struct, frozen=True):
     validation: list[str]
     test: list[str]
     seen: list[str]
-    """The `marks` of every question on the training or validation side, sampled or not."""
+    """The own `marks` of every question on the training or validation side, sampled or not."""
 
 
-def marks(question: Question) -> list[str]:
-    """Digests that two questions share if they have one source or are duplicates, in whatever file."""
+class Marks(NamedTuple):
+    """Two questions are related, in whatever file, if one has a mark that the other seeks."""
+
+    own: list[str]
+    sought: list[str]
+
+
+def marks(question: Question) -> Marks:
+    """Relates duplicates, questions of one source, and those of one context unless both name a source.
+
+    Folders store the digests, so those of a kind of mark must never change.
+    """
     asked, options = heading(f"{question.context} {question.text}"), [heading(o) for o in question.options]
     found: list[object] = [("source", heading(question.source))] if question.source else []
     # A stem such as "Which is true?" stands in many documents, and alone makes no duplicate.
     found.append(("options", asked, sorted(options)))
     if options:
         found.append(("answer", asked, sorted(options[ord(key) - ord("A")] for key in question.keys[0])))
-    return [digest(mark)[:8].hex() for mark in found]
+    common = [digest(mark)[:8].hex() for mark in found]
+    if not (context := heading(question.context)):
+        return Marks(common, common)
+    # Between two named sources, one context is an instruction such as "Assume English law".
+    bare, sourced = (digest((kind, context))[:8].hex() for kind in ("context", "sourced context"))
+    if question.source:
+        return Marks([*common, sourced], [*common, bare])
+    return Marks([*common, bare], [*common, bare, sourced])
+
+
+def related_to(seen: Set[str], questions: Sequence[Question]) -> set[str]:
+    """The ids of the questions that are related to any of those whose own marks are `seen`."""
+    marked = [marks(question) for question in questions]
+    # A folder of version 0.1.0 has no marks of contexts. A question that it knows shows its context.
+    shown = {
+        own[-1]
+        for question, (own, _) in zip(questions, marked, strict=True)
+        if heading(question.context) and not seen.isdisjoint(own[bool(question.source) : -1])
+    }
+    return {
+        question.id
+        for question, (_, sought) in zip(questions, marked, strict=True)
+        if any(mark in seen or mark in shown for mark in sought)
+    }
 
 
 def split(questions: Sequence[Question], validation: float, test: float, seed: int) -> Parts:
@@ -45,7 +78,8 @@ def split(questions: Sequence[Question], validation: float, test: float, seed: i
     if len(groups) < 3:
         raise InputError(
             f"The questions come from {len(groups)} unrelated source documents, and training, validation and "
-            "test each need their own. Add questions from other documents."
+            "test each need their own. Questions with one context and no source count as one "
+            "document. Add questions from other documents, or a source column."
         )
     parts = Parts([], [], [])
     for part, share, kept_back in ((parts.test, test, 2), (parts.validation, validation, 1)):
@@ -68,10 +102,16 @@ def _groups(questions: Sequence[Question]) -> list[list[Question]]:
     from scipy.cluster.hierarchy import DisjointSet
 
     joined = DisjointSet(range(len(questions)))
-    first: dict[str, int] = {}
-    for at, question in enumerate(questions):
-        for mark in marks(question):
-            joined.merge(at, first.setdefault(mark, at))
+    marked = [marks(question) for question in questions]
+    owners: defaultdict[str, list[int]] = defaultdict(list)
+    for at, (own, _) in enumerate(marked):
+        for mark in own:
+            owners[mark].append(at)
+    for at, (_, sought) in enumerate(marked):
+        for mark in sought:
+            for owner in owners[mark]:
+                joined.merge(at, owner)
+            del owners[mark][1:]  # they are one group now
     groups = defaultdict(list)
     for at, question in enumerate(questions):
         groups[joined[at]].append(question)

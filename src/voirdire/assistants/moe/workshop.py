@@ -15,7 +15,7 @@ from tqdm import tqdm
 from voirdire.assistants.moe.examples import Course, Teacher, drills
 from voirdire.assistants.moe.folder import CONTROL, DRILLED, MANIFEST, SHARED, SINGLE, Manifest, write_json
 from voirdire.assistants.moe.learner import Learner
-from voirdire.assistants.moe.memory import Budget
+from voirdire.assistants.moe.memory import Memory
 from voirdire.assistants.moe.preparing import Material
 from voirdire.assistants.moe.schedule import teach
 from voirdire.errors import InputError, VoirdireError
@@ -23,6 +23,7 @@ from voirdire.models.local.hardware import is_out_of_memory, pick_device
 from voirdire.models.local.loading import load, quiet
 from voirdire.models.local.weights import Weights, download, folder_digest
 
+_THEN = "; then "
 _FORMAT = "{desc} {percentage:3.0f}%|{bar}| step {n:,}/{total:,}, {remaining} left{postfix}"
 
 
@@ -36,8 +37,8 @@ class Workshop:
         self._device = self._processes.device if self._processes.num_processes > 1 else device
         self._weights = weights
         with quiet():
-            self._budget = Budget(weights, rank, self._device, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
-        self._budget.must_recompute(0)
+            self._memory = Memory(weights, rank, self._device, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+        self._memory.must_recompute(0)
 
     @property
     def leads(self) -> bool:
@@ -69,11 +70,13 @@ class Workshop:
         teacher = Teacher(model, tokenizer, recipe, material.given_away())
         lengths = {q.id: teacher.length(q) for q in material.parts.training + material.parts.validation}
         courses = _courses(material, manifest, {name for name, length in lengths.items() if length})
-        if self._budget.must_recompute(max(filter(None, lengths.values()))):
+        if self._memory.must_recompute(max(filter(None, lengths.values()))):
             model.activation_checkpointing_enable()
         manifest.has_thinking_switch = teacher.has_switch
         manifest.too_long = sum(length is None for length in lengths.values())
-        manifest.hardware = self._hardware()
+        # A training may go on elsewhere, or in another precision, and the card must say so.
+        used = manifest.hardware.split(_THEN) if manifest.adapters else []
+        manifest.hardware = _THEN.join(dict.fromkeys([*used, self._hardware()]))
         learner = Learner(model, recipe, self._processes)
         bar = _Bar(sum(course.steps * len(course.epochs) for course in courses), progress and self.leads)
         with bar.shown:

@@ -1,0 +1,64 @@
+"""A folder of version 0.1.0 must open whole in every later one. Never make format_1.zip again.
+
+It holds a tiny random base, 96 questions, and what 0.1.0 trained on them. To keep it small and portable, the
+router was held to 2,000 terms and the base's path was stored as `base`. Each four questions share a source
+or, in turn, only a context. The probabilities are those that 0.1.0 gave.
+"""
+
+import asyncio
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+from support.questions import read_lines
+from support.tiny_training import PARAMS
+
+from voirdire.assistants.moe import folder as files
+from voirdire.assistants.moe.split import Split, related_to
+from voirdire.models import registry
+from voirdire.models.protocol import Message, Request
+from voirdire.suites.policy.questions_file import read_questions
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with ZipFile(Path(__file__).parent / "format_1.zip") as archive:
+        archive.extractall()
+    return Path("moe")
+
+
+@pytest.mark.parametrize(
+    ("text", "route", "true"),
+    [
+        ("Recall section 900: relief is granted", "recall", 0.43400),
+        ("Suppose a tenant invokes clause 900: relief is refused", "apply", 0.45151),
+        ("How long should I bake a potato?", "general", 0.57036),
+    ],
+)
+def test_it_routes_and_answers_as_it_did(folder, text, route, true):
+    async def ask():
+        provider = registry.build(f"moe/{folder}", parameters=PARAMS)
+        try:
+            await provider.open()
+            return await provider.complete(Request((Message("user", text),), ("True", "False")))
+        finally:
+            await provider.close()
+
+    reply = asyncio.run(ask())
+    assert (reply.about["route"], reply.probabilities[0]) == (route, pytest.approx(true, abs=1e-4))
+
+
+def test_every_adapter_is_the_one_that_was_trained(folder):
+    manifest = files.read_manifest(folder)
+    names = {files.adapter_in(folder, name, manifest).folder.name for name in manifest.adapters}
+    assert manifest.finished and names == {"expert-apply", "expert-recall", "single", "control"}
+
+
+def test_its_test_questions_whose_context_it_trained_on_are_known(folder):
+    split = files.read_json(folder / files.SPLIT, Split)
+    acts = {row["id"]: row.get("source") or row["context"] for row in read_lines(Path("acts.jsonl"))}
+    learnt = {acts[name] for name in split.training + split.validation}
+    related = related_to(set(split.seen), read_questions(Path("acts.jsonl"), {})[0])
+    assert related == {name for name, act in acts.items() if act in learnt}
+    assert set() < related.intersection(split.test) < set(split.test)
