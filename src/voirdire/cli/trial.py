@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from voirdire.cli import shared
+from voirdire.cli import shared, spending
 
 
 def _print_template(wanted: bool) -> None:
@@ -34,6 +34,8 @@ def trial(
     fresh: shared.Fresh = False,
     reuse: shared.Reuse = False,
     column: shared.Renames = None,
+    dry_run: spending.DryRun = False,
+    budget: spending.Budget = None,
     as_json: shared.Json = False,
     template: Annotated[
         bool,
@@ -41,7 +43,7 @@ def trial(
     ] = False,
 ) -> None:
     """Try drafts of a statement on simulated jurors. They do not predict a real jury."""
-    from voirdire.assistants.trial import trial as hold
+    from voirdire.api.trial import trial as hold
 
     shared.show(
         lambda: hold(
@@ -58,6 +60,8 @@ def trial(
             concurrency=concurrency,
             fresh=fresh,
             reuse=reuse,
+            dry_run=dry_run,
+            budget=budget,
             columns=dict(shared.pairs("--column", column)),
         ),
         as_json,

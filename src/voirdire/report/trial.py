@@ -1,6 +1,8 @@
 """What `trial` returns: its findings in words, on the terminal and on a page."""
 
+import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +25,9 @@ WIDTH = 100
 TOO_SMALL = (
     "The embedded model is too small to weigh a case: it only shows how this works. Name another with -m."
 )
+_INTRODUCTION = re.compile(
+    r"(?:You are )?([A-Z][^\s,]*(?: [A-Z][^\s,]*){0,3}), (?:an? |aged )?(\d\d)(?:-year-old|[,.])"
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +46,8 @@ class Trial(Result):
 
     def conclusions(self) -> Iterator[str]:
         found = self.findings
+        if not self.complete:
+            yield "The trial is unfinished: what follows rests on the ballots that were cast."
         clear = [contrast for contrast in found.comparisons if contrast.different]
         yield from map(verdict_on, clear)
         if not found.comparisons:
@@ -66,7 +73,11 @@ class Trial(Result):
         lines = []
         for draft in self.findings.drafts:
             counts = draft.verdicts | ({"no usable verdict": draft.unusable} if draft.unusable else {})
-            lines += [draft.name, "  " + ", ".join(f"{verdict}: {n}" for verdict, n in counts.items())]
+            words = len(draft.text.split())
+            lines += [
+                draft.name + f" ({words:,} word{'s' * (words > 1)})" * bool(words),
+                "  " + ", ".join(f"{verdict}: {n}" for verdict, n in counts.items()),
+            ]
             if draft.deliberation:
                 lines.append(f"  As a jury: {ending(draft.deliberation)}.")
         lines += ["", *self.conclusions(), ""]
@@ -101,11 +112,20 @@ def write_trial_page(result: Trial, case: Case, jurors: Sequence[Juror], identit
         result=result,
         case=case,
         jurors=jurors,
+        names=_names(jurors),
         caution=CAUTION,
         destination=_destination(identity),
         verdict_on=verdict_on,
         ending=ending,
     )
+
+
+def _names(jurors: Sequence[Juror]) -> dict[str, str]:
+    """By id: "Amy Kessler, 33" where the background opens so and no other does, or else the id."""
+    found = {juror.id: _INTRODUCTION.match(juror.background) for juror in jurors}
+    names = {key: f"{match[1]}, {match[2]}" if match else key for key, match in found.items()}
+    counts = Counter(names.values())
+    return {key: name if counts[name] == 1 else key for key, name in names.items()}
 
 
 def _destination(identity: Identity) -> str:

@@ -14,7 +14,7 @@ from support.jurors import Asked, jurors, write_lines
 from support.needs import need
 
 import voirdire
-from voirdire.assistants.trial import trial
+from voirdire.api.trial import trial
 from voirdire.suites.jury.case import Ballot, Hearing, Juror
 from voirdire.suites.jury.trial.case_file import read_case
 from voirdire.suites.jury.trial.findings import trial_findings
@@ -198,6 +198,16 @@ def test_the_case_itself_may_be_a_word_file(case):
         ("<statement angry>", "file: broken.docx\nMore.", "both a `file:` line and other text"),
         ("== Facts ==", "== Evidence ==", "no text under == Facts =="),
         ("==", "", "--template"),
+        *(
+            ("== Draft: Angry ==", slip, "line 11: .* looks like a heading")
+            for slip in ("Draft: Angry", "= Draft: Angry =", "## Draft 2", "**DRAFT – Angry**", "Evidence:")
+        ),
+        ("== Draft: Angry ==", "# Draft: Angry", "line 11: this heading is in a comment"),
+        ("Angry ==", "Angry == It is my house.", "line 11: this heading has text on its line"),
+        ("Angry ==", "Angry " + "and so on " * 30, "line 11: this heading has text on its line"),
+        ("<statement angry>", "Sorry v2.docx", "line 11: .* write `file: Sorry v2.docx`"),
+        ("A window was broken.", "file: facts.docx", "line 1: only a draft can be read from a file"),
+        ("#4 was", "# 4 was", "line 3: this may be a number or a comment"),
     ],
 )
 def test_a_faulty_case_is_refused_before_any_call(server, case, old, new, message):
@@ -206,6 +216,45 @@ def test_a_faulty_case_is_refused_before_any_call(server, case, old, new, messag
     with pytest.raises(voirdire.InputError, match=message):
         trial(case, "openai/x")
     assert not server.requests
+
+
+def test_text_that_resembles_a_slip_is_heard_as_it_is(case):
+    facts = "Defendant: I was asleep.\nDraft lease: unsigned.\nevidence\nFile: 24/117\nHe sent lease.pdf"
+    withdrawn = "# == Draft: Old ==\n# I was not there.\n== Draft: Angry ==\n# Draft: by counsel"
+    case.write_text(CASE.replace("A window was broken.", facts).replace("== Draft: Angry ==", withdrawn))
+    heard = read_case(case)
+    assert heard.facts.background == f"{facts}\n#4 was never tested."
+    assert [d.text for d in heard.defendants[0].statements] == ["<statement sorry>", "<statement angry>"]
+
+
+def test_a_dry_run_sends_nothing_and_brackets_the_calls(server, case):
+    server.script = moved_by_apology
+    flags = "trial", case, "-m", "openai/x", "--jurors", "jurors.jsonl"
+    [estimate] = command.document(*flags, "--dry-run")["estimates"]
+    assert not server.requests and not Path("trial").exists()
+    # Sixty ballots alone, and two juries of four that vote from one to four times.
+    assert estimate["calls"] == {"low": 68, "high": 92}
+    assert "Sorry (2 words)" in command.voirdire(*flags).stdout
+    assert len(server.requests) == 80
+
+
+def test_a_budget_stops_a_trial_and_the_same_call_finishes_it(server, case):
+    server.script = moved_by_apology
+    Path("voirdire.toml").write_text(
+        '[models.dear]\nprovider = "openai"\nmodel = "x"\nprice = { input = 1000, output = 0 }\n'
+    )
+    assert not trial(case, "dear", jurors="jurors.jsonl", budget=0.001).complete and not server.requests
+    stopped = trial(case, "dear", jurors="jurors.jsonl", budget=0.8)
+    assert not stopped.complete and 0 < stopped.runs[0].usage.cost <= 0.8
+    assert "budget of $0.80" in str(stopped) and "unfinished" in next(stopped.conclusions())
+    assert trial(case, "dear", jurors="jurors.jsonl").complete and len(server.requests) == 80
+
+
+def test_the_page_names_the_jurors(server, case):
+    server.script = lambda body: Asked(body).say("Trespass")
+    page = trial(case, "openai/x", ballots=1, deliberate=False).page.read_text(encoding="utf-8")
+    names = re.findall(r'<tr><th scope="row">([^<]+, \d\d)</th>', page)
+    assert len(names) == 12 and "Amy Kessler, 33" in names
 
 
 def test_a_real_local_model_deliberates(case):

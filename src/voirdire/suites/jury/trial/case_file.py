@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from voirdire.errors import InputError
-from voirdire.files.documents import read_document
+from voirdire.files.documents import OTHER_FORMATS, READABLE, read_document
 from voirdire.files.faults import Fault, Faults
 from voirdire.files.tables import heading
 from voirdire.suites.jury.case import Case, Charge, Defendant, Facts, Statement
@@ -16,10 +16,25 @@ TEMPLATE = Path(__file__).parent / "template.txt"
 NO_STATEMENT = "No statement"
 MOST_DRAFTS = 10
 _SINGLE_PARTS = ("facts", "evidence", "defendant", "verdicts")
-_HEADING = re.compile(r"={2,}\s*([^=\s].{0,200})")
+_HEADING = re.compile(r"={2,}\s*([^=\s].*)")
+_LONGEST_HEADING = 200
+# A heading with other marks, or none. "Defendant: I was asleep" and "Draft lease: unsigned" are text.
+_MARKS = "=#*_[]-–— \t\xa0"
+_UNMARKED = re.compile(
+    r"(?i:draft)(?: ?#?\d+| [A-Z]| (?i:one|two|three))?(?: ?:.*| ?[–—] ?.{1,60}| - .{1,60})"
+    r"|(?:Draft|DRAFT)(?: ?#?\d+| [A-Z]\w*)?|(?=[A-Z])(?i:facts|evidence|defendant|verdicts):?"
+)
 _DRAFT = re.compile(r"draft\b[\s:–-]*(.*)", re.IGNORECASE)
 _FILE = re.compile(r"file\s*:\s*(.+)", re.IGNORECASE)
 _BULLET = re.compile(r"^(?:[-*•]|\d{1,2}[.)]|[A-Z][.)])\s+")
+_NUMBER_OR_COMMENT = (
+    "this may be a number or a comment. For jurors to hear it, take out the space after `#`. For a comment, "
+    "put a word after it."
+)
+_HIDDEN_HEADING = (
+    "this heading is in a comment, so the text under it would join the part above. Write it as "
+    "== Draft: NAME ==, or remove it."
+)
 
 
 @dataclass
@@ -57,6 +72,8 @@ def read_case(path: Path, more_drafts: Sequence[Path] = ()) -> Case:
             elif name in texts:
                 raise Fault(f"the part {part.title!r} comes twice. Join the two.")
             else:
+                if _names_a_file(part.text) or any(map(_names_a_file, filter(_FILE.fullmatch, part.lines))):
+                    raise Fault("only a draft can be read from a file. Paste the text in.")
                 texts[name] = part.text
                 charges = _charges(part) if name == "verdicts" else charges
         except Fault as fault:
@@ -78,14 +95,29 @@ def read_case(path: Path, more_drafts: Sequence[Path] = ()) -> Case:
 
 def _parts(path: Path, faults: Faults) -> list[_Part]:
     parts = [_Part("", "")]
+    hidden = ""  # the place of a draft's heading in a comment, with no text under it so far
     for number, written in enumerate(read_document(path).splitlines(), 1):
-        line = written.strip()
+        line, place, part = written.strip(), f"line {number}", parts[-1]
+        bare = line.strip(_MARKS)
         if found := _HEADING.fullmatch(line):
-            parts.append(_Part(f"line {number}", found[1].rstrip("=: \t\xa0")))
-        elif line.split(maxsplit=1)[:1] != ["#"]:  # "#4 was never tested" is text
-            parts[-1].lines.append(line)
-            if line and not parts[-1].place:
-                parts[-1].place = f"line {number}"
+            title, hidden = found[1].rstrip("=: \t\xa0"), ""
+            parts.append(_Part(place, title[:_LONGEST_HEADING]))
+            if "==" in title or len(title) > _LONGEST_HEADING:
+                faults.add(place, "this heading has text on its line. Move the text to the next line.")
+        elif line.split(maxsplit=1)[:1] == ["#"]:  # "#4 was never tested" is text
+            if line[1:].lstrip()[:1].isdecimal():
+                faults.add(place, _NUMBER_OR_COMMENT)
+            elif _UNMARKED.fullmatch(bare) and _DRAFT.fullmatch(bare) and any(part.lines):
+                hidden = place
+        elif part.title and _UNMARKED.fullmatch(bare) and heading(bare) != heading(part.title):
+            faults.add(place, f"{line[:60]!r} looks like a heading. Put it between == and ==, or reword it.")
+        else:
+            part.lines.append(line)
+            if line and hidden:
+                faults.add(hidden, _HIDDEN_HEADING)
+                hidden = ""
+            if line and not part.place:
+                part.place = place
     if len(parts) == 1:
         raise InputError(f"{path} has no part such as == Facts ==. Start from `voirdire trial --template`.")
     if parts[0].text:
@@ -109,7 +141,13 @@ def _draft_text(part: _Part, folder: Path) -> str:
             raise Fault(str(error)) from None
     if any(map(_FILE.fullmatch, part.lines)):
         raise Fault("this draft has both a `file:` line and other text. Keep one of them.")
+    if _names_a_file(part.text):
+        raise Fault(f"this draft is only a file's name. To read the file, write `file: {part.text[:200]}`.")
     return part.text
+
+
+def _names_a_file(text: str) -> bool:
+    return "\n" not in text and text.rstrip("\"'“”)]>.").lower().endswith((*READABLE, *OTHER_FORMATS))
 
 
 def _add(drafts: list[Statement], name: str, text: str) -> None:
