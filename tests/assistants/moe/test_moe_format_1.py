@@ -31,8 +31,8 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "route", "true"),
     [
-        ("Recall section 900: relief is granted", "recall", 0.43400),
-        ("Suppose a tenant invokes clause 900: relief is refused", "apply", 0.45151),
+        ("Recall section 900: relief is granted", "recall", 0.47623),
+        ("Suppose a tenant invokes clause 900: relief is refused", "apply", 0.54287),
         ("How long should I bake a potato?", "general", 0.57036),
     ],
 )

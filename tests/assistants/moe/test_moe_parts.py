@@ -59,7 +59,7 @@ def test_no_context_stands_on_two_sides(sourced):
     questions = [
         structs.replace(
             question(n, f"Is rule {n} in force?", f"Act {n}" * (n % 10 < sourced)),
-            context=("Contract {}.", "CONTRACT  {}")[n % 2].format(n // 10),
+            context=("Contract {}.", "CONTRACT  {}")[n % 2].format(n // 10) + " term" * 50,
         )
         for n in range(100)
     ]
@@ -74,10 +74,17 @@ def test_no_context_stands_on_two_sides(sourced):
 )
 def test_a_context_relates_questions_unless_both_name_a_source(trained, examined, related):
     one, other = (
-        structs.replace(question(n, f"Rule {n}?", source), context="Assume English law.")
+        structs.replace(question(n, f"Rule {n}?", source), context="Assume English law. " * 20)
         for n, source in enumerate([trained, examined])
     )
     assert bool(related_to(set(marks(one).own), [other])) == related
+
+
+def test_a_short_instruction_relates_nothing():
+    questions = [
+        structs.replace(question(n, f"Rule {n}?", ""), context="Assume English law.") for n in range(10)
+    ]
+    assert [len(part) for part in split(questions, 0.1, 0.2, 0)] == [7, 1, 2]
 
 
 def test_neither_where_nor_limit_moves_a_question_to_another_side(tmp_path):

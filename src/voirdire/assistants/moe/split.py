@@ -10,6 +10,7 @@ from voirdire.errors import InputError
 from voirdire.files.tables import heading
 from voirdire.hashing import digest
 from voirdire.suites.policy.question import Question
+from voirdire.suites.policy.questions_file import LONGEST_INSTRUCTION
 
 
 class Parts(NamedTuple):
@@ -36,7 +37,7 @@ class Marks(NamedTuple):
 
 
 def marks(question: Question) -> Marks:
-    """Relates duplicates, questions of one source, and those of one context unless both name a source.
+    """Relates duplicates, questions of one source, and those of one long context unless both name a source.
 
     Folders store the digests, so those of a kind of mark must never change.
     """
@@ -47,13 +48,18 @@ def marks(question: Question) -> Marks:
     if options:
         found.append(("answer", asked, sorted(options[ord(key) - ord("A")] for key in question.keys[0])))
     common = [digest(mark)[:8].hex() for mark in found]
-    if not (context := heading(question.context)):
+    if not _has_passage(question):
         return Marks(common, common)
-    # Between two named sources, one context is an instruction such as "Assume English law".
+    # Between two named sources, even a long context is an instruction.
+    context = heading(question.context)
     bare, sourced = (digest((kind, context))[:8].hex() for kind in ("context", "sourced context"))
     if question.source:
         return Marks([*common, sourced], [*common, bare])
     return Marks([*common, bare], [*common, bare, sourced])
+
+
+def _has_passage(question: Question) -> bool:
+    return len(question.context) > LONGEST_INSTRUCTION
 
 
 def related_to(seen: Set[str], questions: Sequence[Question]) -> set[str]:
@@ -63,7 +69,7 @@ def related_to(seen: Set[str], questions: Sequence[Question]) -> set[str]:
     shown = {
         own[-1]
         for question, (own, _) in zip(questions, marked, strict=True)
-        if heading(question.context) and not seen.isdisjoint(own[bool(question.source) : -1])
+        if _has_passage(question) and not seen.isdisjoint(own[bool(question.source) : -1])
     }
     return {
         question.id
@@ -78,7 +84,7 @@ def split(questions: Sequence[Question], validation: float, test: float, seed: i
     if len(groups) < 3:
         raise InputError(
             f"The questions come from {len(groups)} unrelated source documents, and training, validation and "
-            "test each need their own. Questions with one context and no source count as one "
+            "test each need their own. Questions with one long context and no source count as one "
             "document. Add questions from other documents, or a source column."
         )
     parts = Parts([], [], [])
