@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from voirdire.api.reporting import CheckFailed, check, export, summarise
     from voirdire.api.reviewing import merge_reviews, review
     from voirdire.api.running import arun, run
+    from voirdire.api.trial import atrial, trial
     from voirdire.assistants.asking import aask, ask
     from voirdire.assistants.moe.training import train
-    from voirdire.assistants.trial import atrial, trial
     from voirdire.authoring.prompting import aprompts, prompts
     from voirdire.authoring.templates import template
     from voirdire.report.forecast import Forecast
@@ -63,7 +63,7 @@ _HOMES = {
     "api.running": ("arun", "run"),
     "assistants.asking": ("aask", "ask"),
     "assistants.moe.training": ("train",),
-    "assistants.trial": ("atrial", "trial"),
+    "api.trial": ("atrial", "trial"),
     "authoring.prompting": ("aprompts", "prompts"),
     "authoring.templates": ("template",),
     "report.forecast": ("Forecast",),

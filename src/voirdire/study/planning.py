@@ -20,7 +20,8 @@ from voirdire.suites.suite import Dataset, Item, Source
 class Trained(Protocol):
     """A model that knows which items took part in its training."""
 
-    def may_be_scored_on(self, item: Item) -> bool: ...
+    def trained_on(self, items: Sequence[Item]) -> set[str]:
+        """Their ids. It takes a whole dataset, since one item can show that another took part."""
 
 
 def suite_named(name: str, source: Source) -> tuple[registry.AnySuite, str, Source]:
@@ -31,12 +32,14 @@ def suite_named(name: str, source: Source) -> tuple[registry.AnySuite, str, Sour
     if own.FILE.fullmatch(name):
         suite = registry.load_suite(name)
         return suite, suite.name, source
-    if name not in registry.SUITES | registry.TOOLS and name in own.installed():
-        return registry.get(name), name, source
     path = Path(name).expanduser()
-    if not path.exists() and path.suffix.lower() not in SUFFIXES:
-        known = ", ".join(dict.fromkeys([*named, *own.installed()]))
-        raise InputError(f"{name!r} is neither a suite ({known}) nor a file of questions.")
+    if path.suffix.lower() not in SUFFIXES:
+        installed = own.installed()
+        if name in installed and name not in registry.SUITES | registry.TOOLS:
+            return registry.get(name), name, source
+        if not path.exists():
+            known = ", ".join(dict.fromkeys([*named, *installed]))
+            raise InputError(f"{name!r} is neither a suite ({known}) nor a file of questions.")
     if source.path:
         raise InputError(f"--data is for a named suite, and {name} is already a file. Leave one out.")
     return registry.get(registry.OWN_QUESTIONS), path.stem, Source(path, source.columns)
@@ -72,8 +75,8 @@ def make_plan(
             model.check_ids({item.id for item in dataset.items})
     items = selection.matching(dataset.items, where)
     matched, notes = len(items), list(dataset.notes)
-    if trained := [model for model in models if isinstance(model, Trained)]:
-        items = [item for item in items if all(model.may_be_scored_on(item) for model in trained)]
+    seen = {key for model in models if isinstance(model, Trained) for key in model.trained_on(dataset.items)}
+    items = [item for item in items if item.id not in seen]
     if trained_on := matched - len(items):
         if not items:
             raise InputError("The model was trained on all of these items. Examine it on others.")

@@ -13,11 +13,11 @@ import pytest
 from support.questions import read_lines
 from support.tiny_training import PARAMS
 
+import voirdire
 from voirdire.assistants.moe import folder as files
-from voirdire.assistants.moe.split import Split, related_to
+from voirdire.assistants.moe.split import Split
 from voirdire.models import registry
 from voirdire.models.protocol import Message, Request
-from voirdire.suites.policy.questions_file import read_questions
 
 
 @pytest.fixture
@@ -55,10 +55,10 @@ def test_every_adapter_is_the_one_that_was_trained(folder):
     assert manifest.finished and names == {"expert-apply", "expert-recall", "single", "control"}
 
 
-def test_its_test_questions_whose_context_it_trained_on_are_known(folder):
+def test_its_test_questions_whose_context_it_trained_on_are_left_out(folder):
     split = files.read_json(folder / files.SPLIT, Split)
     acts = {row["id"]: row.get("source") or row["context"] for row in read_lines(Path("acts.jsonl"))}
     learnt = {acts[name] for name in split.training + split.validation}
-    related = related_to(set(split.seen), read_questions(Path("acts.jsonl"), {})[0])
-    assert related == {name for name, act in acts.items() if act in learnt}
-    assert set() < related.intersection(split.test) < set(split.test)
+    voirdire.run("acts.jsonl", f"moe/{folder}", params=PARAMS)
+    scored = {row["id"] for row in read_lines(voirdire.export("study", to="rows.jsonl"))}
+    assert set() < scored == {name for name, act in acts.items() if act not in learnt} < set(split.test)

@@ -1,5 +1,6 @@
 """`moe/FOLDER`: one base in memory, and for each request the expert that the router picks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -78,9 +79,9 @@ class MoE:
     def capacity(self) -> int:
         return self._general.capacity()
 
-    def may_be_scored_on(self, item: Item) -> bool:
-        """False for a question that is related to one on the training or validation side."""
-        return not isinstance(item, Question) or not related_to(self._seen, [item])
+    def trained_on(self, items: Sequence[Item]) -> set[str]:
+        """The ids of the questions that are related to one on the training or validation side."""
+        return related_to(self._seen, [item for item in items if isinstance(item, Question)])
 
     def route(self, request: Request) -> str:
         asked = [message.content for message in request.messages if message.role == "user"]
