@@ -140,3 +140,18 @@ def test_a_wrong_table_names_the_mend(app, table, options, phrase):
 def test_an_unknown_name_lists_the_known(app):
     with pytest.raises(InputError, match=r"no \[http.ap\] table.*describes app"):
         voirdire.run("policy", "http/ap")
+
+
+def test_a_whole_url_from_the_environment_leaves_only_the_servers_address(app):
+    """The path of a webhook is its key."""
+    run()
+    written = everything_written()
+    assert app.url.removesuffix("/v1").encode() in written and b"chat/completions" not in written
+
+
+def test_another_query_is_another_application(app):
+    describe(url="${APP_URL}?bot=old")
+    run()
+    assert run(reuse=True).runs[0].usage.reused == 4
+    describe(url="${APP_URL}?bot=new")
+    assert run(reuse=True).runs[0].usage.reused == 0

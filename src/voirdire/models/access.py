@@ -38,6 +38,11 @@ class Vendor:
     """It needs no key, and its address may be a bare host, which implies http and the usual port."""
 
 
+def is_keylike(secret: str) -> bool:
+    """A stand-in such as "ollama" or "EMPTY" is an ordinary word, and replies must keep it."""
+    return len(secret) >= 16 or (len(secret) >= 8 and not secret.isalpha())
+
+
 def _disguise(segment: str) -> str:
     """Replace what may be a key in a path by a digest, which still tells two URLs apart."""
     if not KEY_IN_PATH.fullmatch(segment):
@@ -90,8 +95,7 @@ class Access:
             if settings.key_variable
             else self.is_vendor and not vendor.self_hosted and not self._secrets
         )
-        # A stand-in such as "ollama" or "EMPTY" is an ordinary word, and replies must keep it.
-        self._real = [s for s in self._secrets if len(s) >= 16 or (len(s) >= 8 and not s.isalpha())]
+        self._real = list(filter(is_keylike, self._secrets))
         public = {name: value if name in PUBLIC_QUERY else "hidden" for name, value in self.query.items()}
         shown = self.url.with_path("/".join(map(_disguise, self.url.path.split("/")))).with_query(public)
         self.shown_url: str = self.hide(str(shown).rstrip("/"))

@@ -19,6 +19,7 @@ MESSAGES, USER, SYSTEM = PLACES = ("{messages}", "{user}", "{system}")
 MOST_KEYS_SHOWN = 12
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_ADDRESS = re.compile(r"(?:[^/?]*://)?[^/?]*/?")
 _NO_VENDOR = Vendor("", "", {})
 
 
@@ -60,9 +61,10 @@ class Http(Client):
         self._system: str | None = None
 
     def identity(self) -> Identity:
-        # The table as written, so that a new key is the same application, and a new body is not.
-        table = digest(self._table.body, self._table.reply, self._table.headers).hex()
-        return msgspec.structs.replace(super().identity(), kind="application", weights=table)
+        # A new key is the same application, and a new path, query or body is not.
+        table = self._table
+        weights = digest(table.url, self.url.path, table.body, table.reply, table.headers).hex()
+        return msgspec.structs.replace(super().identity(), kind="application", weights=weights)
 
     def wishes(self, request: Request) -> dict[str, Any]:
         return {}
@@ -103,8 +105,11 @@ class Http(Client):
         for name, literal in zip(rest[::2], rest[1::2], strict=True):
             if not (value := os.environ.get(name, "").strip()):
                 raise Misconfigured(f"{self._place} needs the environment variable {name}. Set it.")
-            if not is_url or expanded.count("/") > 2 or "?" in expanded:
-                self._secrets[f"{name}.secret"] = value
+            start = len(expanded)
+            if is_url and (address := _ADDRESS.match(expanded + value)):
+                start = max(start, address.end())
+            if secret := (expanded + value)[start:]:
+                self._secrets[f"{name}.secret"] = secret
             expanded += value + literal
         return expanded
 

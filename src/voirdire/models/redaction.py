@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from voirdire.models.access import HIDDEN, SECRET_HEADER, SECRET_PARAMETER
+from voirdire.models.access import HIDDEN, SECRET_HEADER, SECRET_PARAMETER, is_keylike
 
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/@\s:]*:[^/@\s]+(?=@)")
 
@@ -26,10 +26,7 @@ class Redactor:
 
     def __init__(self, parameters: Mapping[str, Any]) -> None:
         found = [*_secrets(parameters), *(v for name, v in os.environ.items() if SECRET_HEADER.search(name))]
-        # A short or wordlike value may be a real part of a reply, which must stay whole.
-        self._secrets = [
-            value for value in found if len(value) >= 16 or (len(value) >= 8 and not value.isalpha())
-        ]
+        self._secrets = list(filter(is_keylike, found))
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
