@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from support import command
-from support.questions import read_lines
+from support.questions import read_lines, write_lines
 from support.scripted import prompt_of
 
 import voirdire
@@ -136,3 +136,12 @@ def test_an_installed_package_offers_a_suite(mine, tmp_path):
     assert "limits: 80 items" in command.voirdire("run", "limits", "-m", "openai/x", env=installed).stdout
     command.voirdire("report", "--require", "limits.accuracy[days=14]>=0.8", env=installed)
     assert "install the package" in command.voirdire("report", status=2).stderr
+
+
+def test_its_prompts_go_to_a_file_and_come_back(mine):
+    made = voirdire.prompts(mine, to="prompts.jsonl", limit=3)
+    replies = [
+        row | {"reply": counting({"messages": [{"content": row["prompt"]}]})} for row in read_lines(made.path)
+    ]
+    [done] = voirdire.run(mine, f"replies/{write_lines('replies.jsonl', replies)}").runs
+    assert (done.complete, done.items) == (True, 3)

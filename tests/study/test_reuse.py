@@ -1,5 +1,6 @@
 """Which stored replies are used again."""
 
+import asyncio
 from itertools import cycle
 
 import pytest
@@ -7,6 +8,7 @@ from aiohttp import web
 from support.questions import choose, number_of, questions, read_lines
 
 import voirdire
+from voirdire.study import engine
 
 
 @pytest.fixture
@@ -195,3 +197,29 @@ def test_an_argument_of_the_wrong_type_never_reaches_the_store(file, tmp_path, s
     with pytest.raises(voirdire.InputError):
         voirdire.run(file, "openai/x", **slip)
     assert not (tmp_path / "study").exists()
+
+
+def spent_at_the_second(server, wait_s):
+    async def script(body):
+        if len(server.requests) == 2:
+            return quota_spent()
+        await asyncio.sleep(wait_s)
+        return choose(body)
+
+    server.script = script
+
+
+def test_replies_on_their_way_land_when_the_quota_runs_out(server, file):
+    spent_at_the_second(server, 0.2)
+    [stopped] = voirdire.run(file, "openai/x", concurrency=2).runs
+    assert (stopped.status["ok"], stopped.pending, len(server.requests)) == (1, 9, 2)
+    assert "no quota left" in stopped.notes[0]
+    server.script = choose
+    assert usage(voirdire.run(file, "openai/x")) == [(9, 1)]
+
+
+def test_a_stopped_run_does_not_wait_for_ever(server, file, monkeypatch):
+    monkeypatch.setattr(engine, "LANDING_S", 0.05)
+    spent_at_the_second(server, 20)
+    [stopped] = voirdire.run(file, "openai/x").runs
+    assert (stopped.pending, "no quota left" in stopped.notes[0]) == (10, True)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 
 from msgspec import structs
 
@@ -17,9 +18,8 @@ from voirdire.models.protocol import Provider
 from voirdire.report.progress import progress_bars
 from voirdire.report.result import Result
 from voirdire.study import ledger
-from voirdire.study.engine import Sitting
-from voirdire.study.forecast import Work
-from voirdire.study.panel import Appointed, check_judges
+from voirdire.study.engine import Work
+from voirdire.study.panel import Appointed, appoint, check_judges
 from voirdire.study.store import Store
 
 
@@ -46,7 +46,7 @@ async def agrade(
     async with AsyncExitStack() as stack:
         # Two connections: reading holds a snapshot, which must not be the one that is written to.
         runs = chosen_runs(stack.enter_context(Store(path_of(study))), suite, model)
-        judges = await spending.appoint(stack, names_of(judge), concurrency, columns or {})
+        judges = await appoint(names_of(judge), concurrency, columns or {}, partial(spending.open, stack))
         for name in dict.fromkeys(run.plan.manifest.suite for run in runs):
             own = [run for run in runs if run.plan.manifest.suite == name]
             items = (item for run in own for item in run.plan.items.values())
@@ -55,13 +55,15 @@ async def agrade(
         spending.engage([], judges)
 
         def stage(store: Store, _models: Sequence[Provider], panel: Sequence[Appointed]) -> Work:
-            work: Work = []
+            work = []
             for run, wrap in zip(runs, wraps, strict=True):
                 manifest = structs.replace(run.manifest, model=run.name)  # the name that labels know it by
                 entry = ledger.RunEntry(
                     run.id, run.plan.id, manifest, run.span, ledger.new_attempt(store), False
                 )
-                sitting = Sitting(store, run.plan.suite, run.plan.manifest, entry, None, panel, policy, wrap)
+                sitting = spending.sitting_type(
+                    store, run.plan.suite, run.plan.manifest, entry, None, panel, policy, wrap
+                )
                 sitting.progress.account.price = run.latest[0].manifest.account.price
                 work.append((sitting, run.items))
             return work

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from msgspec import structs
@@ -15,16 +17,15 @@ from voirdire.errors import InputError
 from voirdire.files.paths import AnyPath
 from voirdire.loops import blocking
 from voirdire.models import registry
-from voirdire.models.hf import DEFAULT_MODEL, check_ray
 from voirdire.models.prompts_file import MOST_REPEATS
 from voirdire.models.protocol import Provider
 from voirdire.report.progress import progress_bars
 from voirdire.report.result import Result
 from voirdire.study import ledger, saved
-from voirdire.study.engine import Sitting
-from voirdire.study.forecast import Cast, Work
+from voirdire.study.cast import Cast
+from voirdire.study.engine import Work
 from voirdire.study.manifests import Run
-from voirdire.study.panel import Appointed, check_judges
+from voirdire.study.panel import Appointed, appoint, check_judges
 from voirdire.study.planning import make_plan
 from voirdire.study.precision import sit_until_precise
 from voirdire.study.prompted import Chosen, check_replies, settle
@@ -65,37 +66,21 @@ async def arun(
     InputError. A run that could not be finished returns a result whose `complete` is false.
     With `dry_run` nothing is sent, and the result is a Forecast. `budget` is in US dollars.
     """
-    check_types(limit=(limit, int | None), seed=(seed, int), repeats=(repeats, int), label=(label, str))
+    check_types(seed=(seed, int), label=(label, str))
     check_types(where=(where, Mapping | None), params=(params, Mapping | None))
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit must be 1 or more, not {limit}.")
-    check_types(precision=(precision, float | int | None))
-    if precision is not None and not 0 < precision < math.inf:
-        raise InputError(f"--precision must be above 0, such as 0.02 for ±2 points, not {precision}.")
-    if not 1 <= repeats <= MOST_REPEATS:
-        raise InputError(f"--repeats must be from 1 to {MOST_REPEATS:,}, not {repeats}.")
-    if precision and batch:
-        raise InputError(
-            "--precision must see each block's scores before the next. With --batch, use --limit."
-        )
-    spending = Spending(path_of(out), dry_run=dry_run, budget=budget, batch=batch, progress=progress)
-    policy, columns = ledger.reuse_of(fresh, reuse), columns or {}
-    names = names_of(model) or [DEFAULT_MODEL]
-    providers = [
-        registry.build(
-            unwrap(n)[1], parameters=params or {}, concurrency=concurrency, columns=columns, ray=ray
-        )
-        for n in names
-    ]
-    check_ray(ray, providers)
+    _check_sizes(limit, repeats, precision, batch)
+    folder, policy, columns = path_of(out), ledger.reuse_of(fresh, reuse), columns or {}
+    spending = Spending(folder, dry_run=dry_run, budget=budget, batch=batch, progress=progress)
+    built = _built(names_of(model), params or {}, concurrency, columns, ray)
+    providers = list(built.values())
     around = [] if documents is None else [documents_wrapper(path_of(documents))]
-    source = Source(None if data is None else path_of(data), columns)
-    slices = slices_of(where)
+    ending = "+documents" * bool(around) + f"@{label}" * bool(label)
+    source, slices = Source(None if data is None else path_of(data), columns), slices_of(where)
     async with AsyncExitStack() as stack:
-        shown = [name + "+documents" * bool(around) + f"@{label}" * bool(label) for name in names]
+        open_model = partial(spending.open, stack)
         models = [
-            Cast(name, provider, await spending.open(stack, name, provider), "model")
-            for name, provider in zip(shown, providers, strict=True)
+            Cast(name + ending, provider, await open_model(name + ending, provider), "model")
+            for name, provider in built.items()
         ]
         chosen = settle(providers, Chosen(seed, limit, slices, repeats, options))
         runs = [
@@ -106,7 +91,7 @@ async def arun(
                 repeats=chosen.repeats,
                 wrappers=[*unwrap(name)[0], *around],
             )
-            for name, each in zip(names, models, strict=True)
+            for name, each in zip(built, models, strict=True)
         ]
         examined, plan, items = make_plan(
             str(suite), source, chosen.options, chosen.where, chosen.limit, chosen.seed, providers
@@ -114,25 +99,25 @@ async def arun(
         await check_replies(providers, examined, plan, items, chosen.repeats)
         if precision:
             plan = structs.replace(plan, precision=float(precision))
-        judges = await spending.appoint(
-            stack, names_of(judge) or names_of(examined.default_judge), concurrency, columns
+        judges = await appoint(
+            names_of(judge) or names_of(examined.default_judge), concurrency, columns, open_model
         )
         # With no items to look at, the embedded judge is not fetched.
-        check_judges(judges, examined, () if dry_run else items, shown)
+        check_judges(judges, examined, () if dry_run else items, [each.name for each in models])
         spending.engage(models, judges)
-        keys = [(each.name, each.identity) for each in judges]
 
         def stage(store: Store, asked: Sequence[Provider], panel: Sequence[Appointed]) -> Work:
+            keys = [(each.name, each.identity) for each in judges]
             entries = ledger.enter_runs(store, ledger.enter_plan(store, plan), runs, policy, keys)
-            sittings = (
-                Sitting(store, examined, plan, entry, model, panel, policy, wrapping(entry.manifest.wrappers))
+            sitting = partial(spending.sitting_type, store, examined, plan)
+            return [
+                (sitting(entry, model, panel, policy, wrapping(entry.manifest.wrappers)), enumerate(items))
                 for entry, model in zip(entries, asked, strict=True)
-            )
-            return [(sitting, enumerate(items)) for sitting in sittings]
+            ]
 
         if dry_run:
             return await spending.forecast(stage, plan, [wrapper for run in runs for wrapper in run.wrappers])
-        store = stack.enter_context(Store(path_of(out), create=True))
+        store = stack.enter_context(Store(folder, create=True))
         work = stage(store, providers, judges)
         sittings = [sitting for sitting, _ in work]
         async with progress_bars([sitting.progress for sitting in sittings], progress):
@@ -140,19 +125,53 @@ async def arun(
                 await sit_until_precise(store, sittings, items, precision)
             else:
                 await spending.sit(store, work)
-    entries = [sitting.run for sitting in sittings]
-    items.clear()
-    with Store(path_of(out)) as store:
-        every = saved.all_runs(store)
-        ours = just_made(store, entries)
-        taken = {run.name for run in ours}
-        beside = [run for run in every if run.plan.id == entries[0].plan_id and run.name not in taken]
-        result = result_of(
-            store, ours, [run for run in saved.current_runs(beside) if run.name == run.manifest.model]
-        )
-    with Store(path_of(out)) as store:  # the other one holds a snapshot
-        ledger.close_runs(store, entries)
-    return spending.account_in(result)
+    items.clear()  # scoring reads its own copy
+    return spending.account_in(_scored(folder, [sitting.run for sitting in sittings]))
 
 
 run = blocking(arun)
+
+
+def _check_sizes(limit: int | None, repeats: int, precision: float | None, batch: bool) -> None:
+    check_types(limit=(limit, int | None), repeats=(repeats, int), precision=(precision, float | int | None))
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit must be 1 or more, not {limit}.")
+    if not 1 <= repeats <= MOST_REPEATS:
+        raise InputError(f"--repeats must be from 1 to {MOST_REPEATS:,}, not {repeats}.")
+    if precision is not None and not 0 < precision < math.inf:
+        raise InputError(f"--precision must be above 0, such as 0.02 for ±2 points, not {precision}.")
+    if precision and batch:
+        raise InputError(
+            "--precision must see each block's scores before the next. With --batch, use --limit."
+        )
+
+
+def _built(
+    names: Sequence[str],
+    parameters: Mapping[str, Any],
+    concurrency: int | None,
+    columns: Mapping[str, str],
+    ray: str | None,
+) -> dict[str, Provider]:
+    """By name, the provider inside any wrappers. With no name, the embedded model."""
+    build = partial(registry.build, parameters=parameters, concurrency=concurrency, columns=columns, ray=ray)
+    built = {name: build(unwrap(name)[1]) for name in names}
+    if ray is not None or not names:
+        from voirdire.models.hf import DEFAULT_MODEL, check_ray
+
+        built = built or {DEFAULT_MODEL: build(DEFAULT_MODEL)}
+        check_ray(ray, built.values())
+    return built
+
+
+def _scored(folder: Path, entries: Sequence[ledger.RunEntry]) -> Result:
+    """This command's runs, beside those of other models on the same plan. They then count as finished."""
+    with Store(folder) as store:
+        ours = just_made(store, entries)
+        taken = {run.name for run in ours}
+        others = [r for r in saved.all_runs(store) if r.plan.id == entries[0].plan_id and r.name not in taken]
+        beside = [run for run in saved.current_runs(others) if run.name == run.manifest.model]
+        result = result_of(store, ours, beside)
+    with Store(folder) as store:  # the other one holds a snapshot
+        ledger.close_runs(store, entries)
+    return result

@@ -1,30 +1,32 @@
-"""`dry_run`, `budget` and `batch`, which `run` and `grade` take alike."""
+"""`dry_run`, `budget` and `batch`, which `run` and `grade` take alike.
+
+What only one of them needs is imported where it is used, so that an ordinary run starts sooner.
+"""
 
 import math
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from voirdire.api.arguments import check_types
 from voirdire.errors import InputError
 from voirdire.models import parameters, prices, registry
 from voirdire.models.batches.registry import APIS, has_batches
 from voirdire.models.budget import Budget
-from voirdire.models.client import Client
-from voirdire.models.metering import Meter
 from voirdire.models.protocol import Identity, Provider, Request
-from voirdire.report.forecast import Forecast, unknowns
 from voirdire.report.result import Result
 from voirdire.report.terminal import printable
-from voirdire.study import batch_book, forecast, panel, saved
-from voirdire.study.engine import sit_all
-from voirdire.study.forecast import Cast, Staging, Work
+from voirdire.study.cast import Cast, whole_cast
+from voirdire.study.engine import Sitting, Work, sit_all
 from voirdire.study.manifests import Plan
 from voirdire.study.panel import Appointed
-from voirdire.study.rehearsal import identity_unopened
-from voirdire.study.store import FILE, Store
+from voirdire.study.store import Store
+
+if TYPE_CHECKING:
+    from voirdire.study.forecast import Staging
 
 MAY_COST_MORE = re.compile(
     "n|best_of|candidateCount|service_?tier|speed|inference_geo|tools|web_search_options|plugins|models|"
@@ -41,7 +43,7 @@ class Spending:
         check_types(budget=(budget, float | int | None))
         if budget is not None and not 0 < budget < math.inf:
             raise InputError(f"--budget must be US dollars above 0, such as 5 or 0.50, not {budget}.")
-        self.dry_run = dry_run
+        self._dry_run = dry_run
         self._folder = folder
         self._budget = Budget(budget) if budget else None
         self._batch = batch
@@ -51,26 +53,17 @@ class Spending:
 
     async def open(self, stack: AsyncExitStack, name: str, provider: Provider) -> Identity:
         """Open a model, or in a dry run tell what stands behind it without a key, a call or its weights."""
-        if self.dry_run and (identity := identity_unopened(provider, self._earlier(name))):
-            return identity
-        return await registry.open_on(stack, provider)
+        if self._dry_run:
+            from voirdire.study.rehearsal import identity_unopened
 
-    async def appoint(
-        self, stack: AsyncExitStack, names: Sequence[str], concurrency: int | None, columns: Mapping[str, str]
-    ) -> list[Appointed]:
-        judges = []
-        for name in names:
-            if self.dry_run and name != panel.EMBEDDED and not name.startswith(panel.LABELS):
-                provider = registry.build(name, columns=columns)
-                judges.append(Appointed(name, provider, await self.open(stack, name, provider)))
-            else:
-                judges += await panel.appoint(stack, [name], concurrency, columns)
-        return judges
+            if identity := identity_unopened(provider, name, self._folder):
+                return identity
+        return await registry.open_on(stack, provider)
 
     def engage(self, models: Sequence[Cast], judges: Sequence[Appointed]) -> None:
         """Take on the command's models and judges. Raises InputError if they cannot be used as asked."""
         self._models, self._judges = models, judges
-        cast = forecast.whole_cast(models, judges)
+        cast = whole_cast(models, judges)
         if self._batch and not any(has_batches(each.provider) for each in cast):
             raise InputError(f"--batch needs a model or judge from {', '.join(APIS)}. Leave it out.")
         for each in cast:
@@ -81,15 +74,28 @@ class Spending:
                 self._notify(f"{each.name} has no batch API, so it is called as usual.")
 
     async def forecast(
-        self, stage: Staging, plan: Plan | None = None, wrappers: Sequence[str] = ()
-    ) -> Forecast:
+        self, stage: "Staging", plan: Plan | None = None, wrappers: Sequence[str] = ()
+    ) -> Result:
+        from voirdire.report.forecast import Forecast, remarks, unknowns
+        from voirdire.study.forecast import forecast
+
         turns = plan.options.get("turns", 0) if plan else 0
-        estimates = await forecast.forecast(
+        estimates = await forecast(
             self._folder, stage, self._models, self._judges, batch=self._batch, turns=turns
         )
-        result = Forecast([], [], [], self._folder, True, estimates=estimates, notes=[])
-        result.notes.extend([*unknowns(estimates, plan, wrappers), *self._foreseen(result)])
+        notes = list(unknowns(estimates, plan, wrappers))
+        result = Forecast([], [], [], self._folder, True, estimates=estimates, notes=notes)
+        notes.extend(remarks(result, self._judges, self._budget and self._budget.limit))
         return result
+
+    @property
+    def sitting_type(self) -> type[Sitting]:
+        """What `sit` must be given."""
+        if self._dry_run or not self._batch:
+            return Sitting
+        from voirdire.study.batch_sitting import BatchSitting
+
+        return BatchSitting
 
     async def sit(self, store: Store, work: Work) -> None:
         if not self._batch:
@@ -97,50 +103,15 @@ class Spending:
             return
         from voirdire.study.waves import sit_in_waves
 
-        providers = [each.provider for each in forecast.whole_cast(self._models, self._judges)]
+        providers = [each.provider for each in whole_cast(self._models, self._judges)]
         await sit_in_waves(store, work, providers, self._budget, self._notify)
 
     def account_in(self, result: Result) -> Result:
         """Add to each run's notes what the budget has paid for."""
-        for run in result.runs if self._budget else ():
-            run.notes.extend(self._spent(stopped=not result.complete))
+        if self._budget:
+            for run in result.runs:
+                run.notes.extend(_spent(self._budget, stopped=not result.complete))
         return result
-
-    def _spent(self, *, stopped: bool) -> Iterator[str]:
-        assert self._budget
-        budget, dollars = self._budget, prices.dollars
-        doubtful = f", counting {dollars(budget.doubtful)} for calls that may or may not be billed"
-        yield (
-            f"Budget: this command spent {dollars(budget.spent)} of {dollars(budget.limit)}"
-            f"{doubtful * bool(budget.doubtful)}. The cost beside each model includes its reused replies."
-        )
-        if budget.cut_off:
-            yield f"{budget.cut_off:,} replies reached the budget's output limit, and were not used."
-        if stopped and budget.reached:
-            yield "Run again, the command has a whole --budget anew, and pays only for what is not stored."
-
-    def _foreseen(self, result: Forecast) -> Iterator[str]:
-        if free := [judge.name for judge in self._judges if not judge.provider]:
-            yield f"Grading by {', '.join(free)} costs nothing."
-        if self._budget and result.cost and result.cost.high > self._budget.limit:
-            verb = "would" if result.cost.low > self._budget.limit else "might"
-            yield f"The budget of {prices.dollars(self._budget.limit)} {verb} stop the command early."
-        if (self._folder / FILE).is_file():
-            with Store(self._folder) as store:
-                if calls := batch_book.uncollected(store):
-                    yield f"{calls:,} calls of this study are in uncollected batches, and are not taken off."
-
-    def _earlier(self, name: str) -> Iterator[Identity]:
-        """What stood behind a name in this study, newest first."""
-        if not (self._folder / FILE).is_file():
-            return
-        with Store(self._folder) as store:
-            runs = saved.all_runs(store)
-        for run in runs:
-            if run.manifest.model == name:
-                yield run.manifest.identity
-            sheets = (sheet.manifest for sheet in run.sheets)
-            yield from (each.judge_identity for each in sheets if each.judge == name and each.judge_identity)
 
     def _notify(self, notice: str) -> None:
         if not self._quiet:
@@ -149,7 +120,23 @@ class Spending:
             tqdm.write(printable(notice), file=sys.stderr)  # above the progress bars, if there are any
 
 
+def _spent(budget: Budget, *, stopped: bool) -> Iterator[str]:
+    dollars = prices.dollars
+    doubtful = f", counting {dollars(budget.doubtful)} for calls that may or may not be billed"
+    yield (
+        f"Budget: this command spent {dollars(budget.spent)} of {dollars(budget.limit)}"
+        f"{doubtful * bool(budget.doubtful)}. The cost beside each model includes its reused replies."
+    )
+    if budget.cut_off:
+        yield f"{budget.cut_off:,} replies reached the budget's output limit, and were not used."
+    if stopped and budget.reached:
+        yield "Run again, the command has a whole --budget anew, and pays only for what is not stored."
+
+
 def _meter(cast: Cast, budget: Budget, batch: bool) -> None:
+    from voirdire.models.client import Client
+    from voirdire.models.metering import Meter
+
     client, tariff = cast.provider, prices.of_model(cast.provider, cast.identity, batch=batch)
     if tariff and tariff.is_free:
         return

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -91,8 +92,10 @@ def run(
         "swap": swap,
         "open_book": open_book,
     }
+    examine = voirdire.run
+    gc.freeze()  # the modules just imported stay to the end, and need not be searched for cycles at exit
     shared.show(
-        lambda: voirdire.run(
+        lambda: examine(
             suite,
             model,
             data=data,

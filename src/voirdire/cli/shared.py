@@ -78,7 +78,7 @@ def show(work: Callable[[], "Result"], as_json: bool, closing: str = "") -> None
     except KeyboardInterrupt:
         raise VoirdireError(
             "Interrupted. What had arrived is stored. To go on, run the command again without any --fresh; "
-            "for python/ with no --label, add --reuse."
+            "for python/ or http/ with no --label, add --reuse."
         ) from None
     print(json.dumps(result.to_dict(), ensure_ascii=False) if as_json else result, flush=True)
     if as_json and not result.complete:

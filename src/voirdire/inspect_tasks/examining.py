@@ -13,7 +13,6 @@ from voirdire.errors import InputError, VoirdireError
 from voirdire.grading.judges import EmbeddedJudge, Judge, ModelJudge
 from voirdire.inspect_tasks.adapter import Adapter
 from voirdire.inspect_tasks.samples import ROWS, Posed
-from voirdire.models.protocol import NoReply
 from voirdire.study.ledger import TRIES_AN_ATTEMPT
 from voirdire.study.panel import EMBEDDED
 from voirdire.suites.registry import AnySuite
@@ -37,10 +36,7 @@ def examine(embedded: bool = False) -> Solver:
         if name == EMBEDDED and suite.check_embedded and suite.is_judged(item):
             _once(suite.check_embedded)  # before a paid call
         exam: Exam[Any] = Exam(model, judge, posed.typed_options(), posed.seed, state.epoch - 1, False)
-        try:
-            rows = await suite.examine(item, exam)
-        except NoReply as error:
-            rows = [suite.row_type(id=item.id, status="failed", error=str(error))]
+        rows = await suite.rows_of(item, exam)
         state.store.set(ROWS, msgspec.json.decode(msgspec.json.encode(rows)))
         state.store.set("judge", name)
         if model.last:

@@ -4,8 +4,8 @@ import tomllib
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from difflib import get_close_matches
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import msgspec
@@ -71,9 +71,8 @@ def build(
         ray=ray,
         price=entry.price,
     )
-    module, _, attribute = PROVIDERS[entry.provider].partition(":")
     described = [_http_table(entry.model)] if entry.provider == "http" else []
-    provider: Provider = getattr(import_module(module), attribute)(settings, *described)
+    provider: Provider = resolve_name(PROVIDERS[entry.provider])(settings, *described)
     return provider
 
 

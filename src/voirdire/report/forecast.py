@@ -1,7 +1,5 @@
 """What a dry run returns, and prints."""
 
-import shutil
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +8,12 @@ import msgspec
 
 from voirdire.models.prices import dollars
 from voirdire.report.result import Result
-from voirdire.report.terminal import aligned, printable
+from voirdire.report.terminal import aligned, printable, wrapped
+from voirdire.study.batch_book import uncollected
 from voirdire.study.forecast import Estimate, Range
 from voirdire.study.manifests import Plan
+from voirdire.study.panel import Appointed
+from voirdire.study.store import FILE, Store
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -43,12 +44,10 @@ class Forecast(Result):
             rows.append([name, f"{each.stored:,}" if each.stored else "", *counts, _priced(each.cost)])
         if len(rows) > 2:
             rows.append(["total", "", "", "", "", _priced(self.cost)])
-        width = max(60, min(shutil.get_terminal_size((100, 24)).columns, 140))
-        notes = [
-            textwrap.fill(note, width, subsequent_indent="  ", break_on_hyphens=False) for note in self.notes
-        ]
         table = aligned(rows) if self.estimates else ["No model would be called."]
-        return printable("\n".join(["Dry run: nothing was sent.", "", *table, "", *notes])).rstrip()
+        return printable(
+            "\n".join(["Dry run: nothing was sent.", "", *table, "", *map(wrapped, self.notes)])
+        ).rstrip()
 
 
 def unknowns(estimates: list[Estimate], plan: Plan | None, wrappers: Sequence[str]) -> Iterator[str]:
@@ -77,6 +76,19 @@ def unknowns(estimates: list[Estimate], plan: Plan | None, wrappers: Sequence[st
         yield "The gate's own calls depend on the model's replies, and may be several times as many."
     if called:
         yield "Tokens are estimated from the text. Retries, and asking again for a usable reply, are extra."
+
+
+def remarks(forecast: Forecast, judges: Sequence[Appointed], budget: float | None) -> Iterator[str]:
+    """What else bears on the price."""
+    if free := [judge.name for judge in judges if not judge.provider]:
+        yield f"Grading by {', '.join(free)} costs nothing."
+    if budget and forecast.cost and forecast.cost.high > budget:
+        verb = "would" if forecast.cost.low > budget else "might"
+        yield f"The budget of {dollars(budget)} {verb} stop the command early."
+    if (forecast.folder / FILE).is_file():
+        with Store(forecast.folder) as store:
+            if calls := uncollected(store):
+                yield f"{calls:,} calls of this study are in uncollected batches, and are not taken off."
 
 
 def _counted(counts: Range) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
 from voirdire.report import wording
+from voirdire.report.terminal import headline_comparisons
 from voirdire.study.checks import Check
 from voirdire.study.findings import Comparison, Findings, RunSummary, Score
 
@@ -15,7 +16,7 @@ def html_of(findings: Findings, checks: Sequence[Check]) -> str:
     for suite in dict.fromkeys(run.suite for run in findings.runs):
         runs = [run for run in findings.runs if run.suite == suite]
         scores = [score for score in findings.metrics if score.suite == suite and not score.slice]
-        compared = [each for each in findings.comparisons if each.suite == suite and not each.slice]
+        compared = [each for each in findings.comparisons if each.suite == suite]
         parts += [
             f"<p><b>{escape(suite)}</b>, with 95% intervals</p>",
             _table(["", *(run.model for run in runs)], _lines(runs, scores)),
@@ -38,13 +39,7 @@ def _lines(runs: Sequence[RunSummary], scores: Sequence[Score]) -> Iterator[list
 
 
 def _remarks(runs: Sequence[RunSummary], compared: Sequence[Comparison]) -> Iterator[str]:
-    metrics = wording.metrics_of(runs[0])
-    for each in compared:
-        if metrics[each.metric].headline:
-            differ = f" The runs differ: {'; '.join(each.settings)}." if each.settings else ""
-            verdict = wording.verdict(each, metrics[each.metric])
-            pair = f"{each.metric}, {each.model} minus {each.other}"
-            yield f"{pair}: {wording.with_interval(each)}; {verdict}.{differ}"
+    yield from headline_comparisons(runs, compared)
     yield from (f"{run.model}: {note}" for run in runs for note in run.notes)
     yield from dict.fromkeys(note for run in runs for note in wording.data_notes(run))
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import msgspec
 
 from voirdire.errors import InputError
-from voirdire.report.notebook import html_of
 from voirdire.report.terminal import printable, summary
-from voirdire.study.checks import Check
 from voirdire.study.findings import Comparison, Findings, RunSummary, Score
 
 if TYPE_CHECKING:
     import polars
+
+    from voirdire.study.checks import Check
 
 Table = Literal["metrics", "comparisons", "runs", "checks"]
 
@@ -28,7 +28,7 @@ class Result:
     folder: Path
     complete: bool
     """Whether every item of the runs that were asked for was scored."""
-    checks: list[Check] = field(default_factory=list, kw_only=True)
+    checks: list["Check"] = field(default_factory=list, kw_only=True)
     """The outcomes of `require` and `no_worse_than`, if any were asked for."""
 
     def score(
@@ -75,6 +75,8 @@ class Result:
     def _repr_html_(self) -> str | None:
         if type(self).__repr__ is not Result.__repr__:  # such as a trial, which has a summary of its own
             return None
+        from voirdire.report.notebook import html_of
+
         return html_of(Findings(self.runs, self.metrics, self.comparisons), self.checks)
 
     def __repr__(self) -> str:

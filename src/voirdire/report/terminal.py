@@ -26,27 +26,27 @@ def printable(text: str) -> str:
     return _CONTROL.sub(" ", text)
 
 
+def wrapped(remark: str) -> str:
+    return textwrap.fill(remark, _width(), subsequent_indent="  ", break_on_hyphens=False)
+
+
+def _width() -> int:
+    return max(60, min(shutil.get_terminal_size((100, 24)).columns, 140))
+
+
 def summary(findings: Findings) -> str:
-    width = max(60, min(shutil.get_terminal_size((100, 24)).columns, 140))
     blocks = []
     for suite in dict.fromkeys(run.suite for run in findings.runs):
         runs = [run for run in findings.runs if run.suite == suite]
         scores = [score for score in findings.metrics if score.suite == suite]
         comparisons = [comparison for comparison in findings.comparisons if comparison.suite == suite]
         remarks = [*_comparisons(runs, comparisons), *_remarks(runs)]
-        lines = [
-            *_scores(runs, scores, width),
-            "",
-            *(
-                textwrap.fill(remark, width, subsequent_indent="  ", break_on_hyphens=False)
-                for remark in remarks
-            ),
-        ]
+        lines = [*_scores(runs, scores), "", *map(wrapped, remarks)]
         blocks.append("\n".join(lines))
     return printable("\n\n".join(blocks))
 
 
-def _scores(runs: Sequence[RunSummary], scores: Sequence[Score], width: int) -> list[str]:
+def _scores(runs: Sequence[RunSummary], scores: Sequence[Score]) -> list[str]:
     suite, metrics = registry.get(runs[0].manifest["kind"]), wording.metrics_of(runs[0])
     cells: defaultdict[Line, dict[str, Score]] = defaultdict(dict)
     for score in scores:
@@ -90,7 +90,9 @@ def _scores(runs: Sequence[RunSummary], scores: Sequence[Score], width: int) -> 
         [["", "n", *(run.model for run in runs), "guesser"]]
         + [[label(line), count(line), *(cell(line, run) for run in runs), guess(line)] for line in lines]
     )
-    if len(runs) > 1 and max(map(cell_len, table)) > width:  # a row for each model, with the headlines alone
+    if (
+        len(runs) > 1 and max(map(cell_len, table)) > _width()
+    ):  # a row for each model, with the headlines alone
         lines = [line for line in overall if metrics[line[0]].headline] or [lead]
         table = aligned(
             [["", *map(label, lines)]]
@@ -103,15 +105,22 @@ def _scores(runs: Sequence[RunSummary], scores: Sequence[Score], width: int) -> 
     ] * tested
 
 
-def _comparisons(runs: Sequence[RunSummary], comparisons: Sequence[Comparison]) -> Iterator[str]:
+def headline_comparisons(runs: Sequence[RunSummary], comparisons: Sequence[Comparison]) -> list[str]:
+    """A sentence for each overall comparison of one suite's runs on a headline metric."""
     metrics = wording.metrics_of(runs[0])
-    overall = [found for found in comparisons if not found.slice and metrics[found.metric].headline]
-    for found in overall[:MOST_COMPARISONS]:
-        settings = f" The runs differ: {'; '.join(found.settings)}." if found.settings else ""
-        yield (
-            f"{found.metric}, {found.model} minus {found.other}: {wording.with_interval(found)}; "
-            f"{wording.verdict(found, metrics[found.metric])}.{settings}"
-        )
+    return [
+        f"{found.metric}, {found.model} minus {found.other}: {wording.with_interval(found)}; "
+        f"{wording.verdict(found, metrics[found.metric])}."
+        + f" The runs differ: {'; '.join(found.settings)}."
+        * bool(found.settings)
+        for found in comparisons
+        if not found.slice and metrics[found.metric].headline
+    ]
+
+
+def _comparisons(runs: Sequence[RunSummary], comparisons: Sequence[Comparison]) -> Iterator[str]:
+    overall = headline_comparisons(runs, comparisons)
+    yield from overall[:MOST_COMPARISONS]
     if len(overall) > MOST_COMPARISONS:
         yield f"`voirdire report` writes the other {len(overall) - MOST_COMPARISONS} comparisons to its page."
 

@@ -3,28 +3,18 @@
 import asyncio
 import math
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
-from contextvars import ContextVar
-from dataclasses import dataclass, field
 from hashlib import blake2b
 from time import monotonic
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from voirdire.models import prices
-from voirdire.models.budget import OverBudget
 from voirdire.models.protocol import Identity, Model, NoReply, Reply, Request, Unavailable, Usage
 from voirdire.study.batch_book import find_call, uncollected
 from voirdire.study.ledger import Span
 from voirdire.study.manifests import Account
 from voirdire.study.store import Store
 
-if TYPE_CHECKING:
-    from voirdire.study.batch_lane import Lane
-
-LAST_ATTEMPT = 2**62
 FAILURES_IN_A_ROW = 20
 PATIENCE_S = 60
 MOST_RECORDED = 20
@@ -35,20 +25,6 @@ ORDER BY attempt DESC LIMIT 1"""
 _KEEP = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?)"
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Reply).decode
-
-
-@dataclass(slots=True)
-class Tab:
-    """One examination's calls in a pass of `--batch`. It may be replayed, so they count only when it ends."""
-
-    lanes: Mapping[Model, "Lane"]
-    replies: list[tuple["StoredModel", Reply, int, bool]] = field(default_factory=list)
-    """Each with its attempt, and whether this command asked for it."""
-    lacks: int = 0
-    """Calls that have no reply yet."""
-
-
-TAB: ContextVar[Tab | None] = ContextVar("tab", default=None)
 
 
 class StoredModel:
@@ -65,6 +41,8 @@ class StoredModel:
     ) -> None:
         self.account = account
         self.passing_failures = 0
+        self.stopped = False
+        """Nothing more is asked. Replies on their way are still stored."""
         self._store = store
         self._model = model
         self._identity = identity
@@ -81,9 +59,7 @@ class StoredModel:
         account.price = prices.stated_by(model)
 
     async def complete(self, request: Request) -> Reply:
-        key = blake2b(self._scope + _encode(request), digest_size=16).digest()
-        if tab := TAB.get():
-            return await self._in_a_wave(key, request, tab)
+        key = self._key(request)
         if self._may_reuse and (found := self._stored(key, self._span.until)):
             return self.count(*found, asked=False)
         if self._has_batches and (call := find_call(self._store, key, self._span.since)) and not call.failure:
@@ -91,7 +67,7 @@ class StoredModel:
                 "calls of this run are in a batch that is not yet collected. Add --batch to collect it, or "
                 "--fresh to pay for all of them again."
             )
-        return self.count(await self._ask(key, request, self._model), self._span.until, asked=True)
+        return self.count(await self._ask(key, request), self._span.until, asked=True)
 
     def settle(self) -> None:
         """Work out the cost, which need not be kept up with every reply."""
@@ -100,6 +76,9 @@ class StoredModel:
             for batched, usages in self._usages.items()
         ]
         self.account.cost = None if None in costs else sum(filter(None, costs))
+
+    def _key(self, request: Request) -> bytes:
+        return blake2b(self._scope + _encode(request), digest_size=16).digest()
 
     def _stored(self, key: bytes, latest: int, retry_before: float = math.inf) -> tuple[Reply, int] | None:
         """The newest reply and its attempt. Raises a stored failure, unless asking again may help."""
@@ -113,49 +92,26 @@ class StoredModel:
             raise NoReply(error, lasting=True)
         return None
 
-    async def _ask(self, key: bytes, request: Request, model: Model | None) -> Reply:
-        if model is None:
+    async def _ask(self, key: bytes, request: Request) -> Reply:
+        if self._model is None:
             raise NoReply("no reply is stored for this; `voirdire run` asks for it")
+        if self.stopped:
+            raise Unavailable("the run has stopped.")
         sent_at = monotonic()
         try:
-            reply = await model.complete(request)
+            reply = await self._model.complete(request)
         except NoReply as error:
             self._keep_failure(key, error)
             if not error.lasting:
                 self._failed(error, sent_at)
             raise
         self._replied_at, self._streak = monotonic(), 0
-        self._store.queue(_KEEP, (key, self._span.until, _encode(reply), None, False), urgent=True)
+        self._keep(key, reply)
         await asyncio.sleep(0)  # the commit comes first, so a kill loses only what is in flight
         return reply
 
-    async def _in_a_wave(self, key: bytes, request: Request, tab: "Tab") -> Reply:
-        model, span = self._model, self._span
-        lane = tab.lanes.get(model) if model else None
-        # A later command in another process may have submitted the batch that this one has waited for.
-        if found := self._stored(key, LAST_ATTEMPT if lane else span.until, span.until):
-            reply, attempt = found
-            if attempt > span.until:
-                self._store.queue(_KEEP, (key, span.until, _encode(reply), None, False))
-            if lane:
-                lane.saw(request, reply)
-            asked = (bool(model) and attempt == span.until) or bool(lane and attempt in lane.attempts)
-            tab.replies.append((self, reply, min(attempt, span.until), asked))
-            return reply
-        if lane:
-            try:
-                await lane.ask(key, request, span)
-            except NoReply as error:
-                self._keep_failure(key, error)
-                raise
-        else:
-            with suppress(OverBudget):  # a batch may give money back
-                reply = await self._ask(key, request, model)
-                tab.replies.append((self, reply, span.until, True))
-                return reply
-        # Suites go on with their other calls after NoReply, so these join the same wave.
-        tab.lacks += 1
-        raise NoReply("it waits for a batch")
+    def _keep(self, key: bytes, reply: Reply) -> None:
+        self._store.queue(_KEEP, (key, self._span.until, _encode(reply), None, False), urgent=True)
 
     def _keep_failure(self, key: bytes, error: NoReply) -> None:
         self.account.requests += 1

@@ -1,29 +1,26 @@
 """Puts items to a model as fast as it takes them, and stores each result."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 from time import monotonic
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from voirdire.hashing import digest
-from voirdire.models.protocol import Model, NoReply, Provider, Unavailable
+from voirdire.models.protocol import Model, Provider, Unavailable
 from voirdire.study import ledger
-from voirdire.study.calls import TAB, ItemModel, StoredModel, Tab, Watched
+from voirdire.study.calls import ItemModel, StoredModel, Watched
 from voirdire.study.manifests import Account, Plan
 from voirdire.study.panel import Appointed, Seat, seat
 from voirdire.study.store import Store
 from voirdire.suites.registry import AnySuite
 from voirdire.suites.suite import Exam, Item, Row
 
-if TYPE_CHECKING:
-    from voirdire.study.batch_lane import Lane
-
 REPLAY_CAPACITY = 16
-WAVE_CAPACITY = 64
+LANDING_S = 60
 MANIFEST_EVERY_S = 2
 
 _encode = msgspec.json.Encoder().encode
@@ -40,6 +37,8 @@ class Progress:
 
 class Sitting:
     """One attempt at one run. With no `provider` it only replays the stored replies, for a judge."""
+
+    stored_type: type[StoredModel] = StoredModel
 
     def __init__(
         self,
@@ -60,13 +59,14 @@ class Sitting:
         self.run = run
         self._provider = provider
         self._seats = [
-            seat(store, run, judge, rank, reuse) for rank, judge in enumerate(judges or [Appointed()])
+            seat(store, run, judge, rank, reuse, self.stored_type)
+            for rank, judge in enumerate(judges or [Appointed()])
         ]
         manifest, account = run.manifest, Account()
         for place in self._seats:
             place.sheet.manifest.account = account
         scope = digest(manifest.identity, manifest.label)
-        self._model = StoredModel(store, provider, manifest.identity, scope, run.span, account)
+        self._model = self.stored_type(store, provider, manifest.identity, scope, run.span, account)
         self._judges = [place.provider for place in self._seats if place.provider]
         self._ungraded: set[int] = set()
         self._active = 0
@@ -74,85 +74,66 @@ class Sitting:
         self._recorded_at = monotonic()
         self.progress = Progress(manifest.model, (manifest.enough or plan.items) * manifest.repeats, account)
         self.stopped = False
-        self.lanes: Mapping[Model, Lane] = {}
-        """With `--batch`, where the calls of each model or judge go."""
-        self.deferred: dict[int, tuple[Item, tuple[int, ...]]] = {}
-        """By position, the items and repeats that wait for a batch."""
+        self._landing: asyncio.Timeout | None = None
 
     async def sit(self, items: Iterable[tuple[int, Item]], *, last: bool = True) -> None:
-        """Examine the items, each given with its position in the plan, until the model is unavailable.
+        """Examine the items, each given with its position in the plan, until a model is unavailable.
 
         Unless they are the `last`, the run stays open for more.
         """
-        ended, every = False, range(self.run.manifest.repeats)
+        ended = False
         try:
-            async with asyncio.TaskGroup() as group:
-                for position, item in items:
-                    if not self.lanes:
-                        self._keep_item(position, item)
-                    for repeat in self.deferred.pop(position, (item, every))[1]:
-                        while self._active >= self._capacity():
-                            self._vacancy.clear()
-                            await self._vacancy.wait()
-                        self._active += 1
-                        group.create_task(self._examine(position, item, repeat))
-            ended = last
-        except* Unavailable as stopped:
-            self.stop(str(_first(stopped)))
+            with suppress(TimeoutError):  # only the landing's: an examination's own comes in a group
+                async with asyncio.timeout(None) as self._landing, asyncio.TaskGroup() as group:
+                    await self._hand_out(items, group)
+            ended = last and not self.stopped
         finally:
+            self._landing = None
             self._close(ended)
 
-    def left_over(self) -> Iterator[tuple[int, Item]]:
-        return ((position, self.deferred[position][0]) for position in sorted(self.deferred))
-
     def stop(self, reason: str) -> None:
-        self.stopped = True
+        """Ask nothing more. The replies on their way are paid for, so they get some time to land."""
+        if self.stopped:
+            return
+        self.stopped = self._model.stopped = True
         for place in self._seats:
             place.sheet.manifest.stopped = reason
-        self._close(ended=False)
+            if place.stored:
+                place.stored.stopped = True
+        if self._landing:
+            self._landing.reschedule(asyncio.get_running_loop().time() + LANDING_S)
 
     def accounts(self) -> list[Account]:
         """The model's, and then each judge's."""
         return [self.progress.account, *(place.sheet.manifest.judge_account for place in self._seats)]
 
+    async def _hand_out(self, items: Iterable[tuple[int, Item]], group: asyncio.TaskGroup) -> None:
+        for position, item in items:
+            for repeat in self._begin(position, item):
+                while self._active >= self._capacity() and not self.stopped:
+                    self._vacancy.clear()
+                    await self._vacancy.wait()
+                if self.stopped:
+                    return
+                self._active += 1
+                group.create_task(self._take_turn(position, item, repeat))
+
+    def _begin(self, position: int, item: Item) -> Iterable[int]:
+        """Take up an item, and return the repeats to examine."""
+        self._keep_item(position, item)
+        return range(self.run.manifest.repeats)
+
     def _capacity(self) -> int:
         capacity = self._provider.capacity() if self._provider else REPLAY_CAPACITY
-        if self.lanes and self._provider in self.lanes:
-            capacity = WAVE_CAPACITY
         for judge in self._judges:
             capacity += judge.capacity()
         return capacity
 
-    async def _examine(self, position: int, item: Item, repeat: int) -> None:
-        model = Watched(self._wrap(ItemModel(self._model, item.id, repeat)), item.id)
-        keeps_order = self.run.manifest.identity.keeps_order
-        failed, tab = False, Tab(self.lanes) if self.lanes else None
-        if tab:
-            TAB.set(tab)
-        for place in self._seats:
-            judge = place.judge_for(item.id, repeat)
-            exam = Exam(model, judge, self._options, self._plan.seed, repeat, keeps_order)
-            try:
-                rows = await self._suite.examine(item, exam)
-            except NoReply as error:
-                rows = [self._suite.row_type(id=item.id, status="failed", error=str(error))]
-            if tab and tab.lacks:
-                continue
-            for row in rows:
-                row.about = row.about or model.about.get(row.id, {})
-                failed = failed or row.status in ("failed", "ungraded")
-                if row.status == "ungraded" and place.stored:
-                    self._ungraded.add(place.sheet.id)
-            if tab:
-                self._keep_item(position, item)
-            self._keep(place, position, repeat, rows)
-        if tab and tab.lacks:
-            self.deferred[position] = item, (*self.deferred.get(position, (item, ()))[1], repeat)
-        else:
-            for stored, reply, attempt, asked in tab.replies if tab else ():
-                stored.count(reply, attempt, asked=asked)
-            self.progress.done += 1
-            self.progress.failures += failed
+    async def _take_turn(self, position: int, item: Item, repeat: int) -> None:
+        try:
+            await self._examine(position, item, repeat)
+        except* Unavailable as errors:
+            self.stop(str(_first(errors)))
         self._active -= 1
         self._vacancy.set()
         if monotonic() - self._recorded_at > MANIFEST_EVERY_S:
@@ -160,11 +141,30 @@ class Sitting:
             for place in self._seats:
                 ledger.update_sheet(self._store, place.sheet, finished=False)
 
+    async def _examine(self, position: int, item: Item, repeat: int) -> None:
+        model = Watched(self._wrap(ItemModel(self._model, item.id, repeat)), item.id)
+        keeps_order, failed = self.run.manifest.identity.keeps_order, False
+        for place in self._seats:
+            judge = place.judge_for(item.id, repeat)
+            exam = Exam(model, judge, self._options, self._plan.seed, repeat, keeps_order)
+            rows = await self._suite.rows_of(item, exam)
+            for row in rows:
+                row.about = row.about or model.about.get(row.id, {})
+                failed = failed or row.status in ("failed", "ungraded")
+            self._keep(place, position, item, repeat, rows)
+        self._end(position, item, repeat, failed=failed)
+
+    def _end(self, position: int, item: Item, repeat: int, *, failed: bool) -> None:
+        self.progress.done += 1
+        self.progress.failures += failed
+
     def _keep_item(self, position: int, item: Item) -> None:
         row = self.run.plan_id, position, _encode(item)
         self._store.queue("INSERT OR IGNORE INTO items VALUES (?, ?, ?)", row)
 
-    def _keep(self, place: Seat, position: int, repeat: int, rows: Sequence[Row]) -> None:
+    def _keep(self, place: Seat, position: int, item: Item, repeat: int, rows: Sequence[Row]) -> None:
+        if place.stored and any(row.status == "ungraded" for row in rows):
+            self._ungraded.add(place.sheet.id)
         # Prompts are alike for every model, so they are kept once; and metrics need neither them nor replies.
         prompts, replies = _encode([row.prompt for row in rows]), _encode([row.reply for row in rows])
         for row in rows:
@@ -188,6 +188,10 @@ class Sitting:
         if self._provider and ended:
             ledger.end_run(self._store, self.run, passing_failures=bool(self._model.passing_failures))
         self._store.flush()
+
+
+Work = Sequence[tuple[Sitting, Iterable[tuple[int, Item]]]]
+"""Sittings, each with its items and their positions."""
 
 
 async def sit_all(work: Iterable[tuple[Sitting, Iterable[tuple[int, Item]]]], *, last: bool = True) -> None:

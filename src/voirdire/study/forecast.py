@@ -1,8 +1,7 @@
 """`--dry-run`: rehearses a command twice, for the low and the high end of what it would use."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -13,19 +12,18 @@ from voirdire.models.batches.registry import has_batches
 from voirdire.models.client import Client
 from voirdire.models.protocol import Identity, Provider, Request, Usage
 from voirdire.models.replies import Replies
-from voirdire.study.engine import Sitting, sit_all
+from voirdire.study.cast import Cast, whole_cast
+from voirdire.study.engine import Work, sit_all
 from voirdire.study.manifests import Account
 from voirdire.study.panel import Appointed
 from voirdire.study.rehearsal import ScratchStudy, StandIn
 from voirdire.study.store import Store
-from voirdire.suites.suite import Item
 
 ENOUGH_STORED = 10
 SPREAD = 0.7, 1.4
 """How far the mean length of the replies to come may be from that of those stored."""
 NOBODY = Identity("", "", "fixed")
 
-Work = list[tuple[Sitting, Iterable[tuple[int, Item]]]]
 Staging = Callable[[Store, Sequence[Provider], Sequence[Appointed]], Work]
 """Enters a command's runs in a store, for these models and judges."""
 
@@ -52,24 +50,6 @@ class Estimate(Struct, kw_only=True):
     """The output follows the length of the stored replies, reasoning included."""
     cost_of_reasoning: float | None
     """What 1,000 more tokens in every reply would add."""
-
-
-@dataclass(frozen=True)
-class Cast:
-    """One model or judge of the command."""
-
-    name: str
-    provider: Provider
-    identity: Identity
-    role: Literal["model", "judge"]
-
-
-def whole_cast(models: Sequence[Cast], judges: Sequence[Appointed]) -> list[Cast]:
-    """The examined models, and then the judges that are models."""
-    return [
-        *models,
-        *(Cast(j.name, j.provider, j.identity, "judge") for j in judges if j.provider and j.identity),
-    ]
 
 
 async def forecast(

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from importlib import import_module
 from itertools import accumulate
 
 from voirdire.files.faults import Faults
 from voirdire.files.keyed import Key
 from voirdire.files.tables import Record
 from voirdire.grading.judges import Ungraded
-from voirdire.suites.registry import SUITES, AnySuite
+from voirdire.suites.registry import AnySuite, beside
 from voirdire.suites.suite import Item
 
 
@@ -19,9 +18,8 @@ def check_labels(name: str, labels: Mapping[Key, Record], suite: AnySuite, items
 
     Each of our suites has a module `labels`, whose `rubrics` are those that may grade an item's rows.
     """
-    if not labels or suite.name not in SUITES:
+    if not labels or not (rubrics := beside(suite, "labels:rubrics")):
         return
-    rubrics = import_module(SUITES[suite.name].rpartition(".")[0] + ".labels").rubrics
     judged = {item.id: item for item in items if suite.is_judged(item)}
     faults = Faults(name)
     for (_, row_id, _), (place, cells) in labels.items():

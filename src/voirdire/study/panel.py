@@ -1,7 +1,6 @@
 """The judges of a command, each opened once and then seated for every run."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,7 +44,10 @@ class Seat:
 
 
 async def appoint(
-    stack: AsyncExitStack, names: Sequence[str], concurrency: int | None, columns: Mapping[str, str]
+    names: Sequence[str],
+    concurrency: int | None,
+    columns: Mapping[str, str],
+    open_model: Callable[[str, Provider], Awaitable[Identity]],
 ) -> list[Appointed]:
     judges = []
     for name in names:
@@ -59,7 +61,7 @@ async def appoint(
             judges.append(Appointed(name, identity=identity, labels=labels))
         else:
             provider = registry.build(name, concurrency=concurrency, columns=columns)
-            judges.append(Appointed(name, provider, await registry.open_on(stack, provider)))
+            judges.append(Appointed(name, provider, await open_model(name, provider)))
     return judges
 
 
@@ -91,14 +93,16 @@ def check_judges(
         check_labels(judge.name.removeprefix(LABELS), judge.labels, suite, items)
 
 
-def seat(store: Store, run: RunEntry, judge: Appointed, rank: int, reuse: Reuse) -> Seat:
+def seat(
+    store: Store, run: RunEntry, judge: Appointed, rank: int, reuse: Reuse, stored_type: type[StoredModel]
+) -> Seat:
     sheet = enter_sheet(store, run, judge.name, judge.identity, rank, reuse)
     examined = run.manifest
     if judge.provider and judge.identity:
         # Scoped to the examined model too, so that no run's grades depend on which other runs came first.
         scope = digest("judge", judge.identity, examined.identity, examined.label, examined.wrappers)
         account = sheet.manifest.judge_account
-        stored = StoredModel(store, judge.provider, judge.identity, scope, sheet.span, account)
+        stored = stored_type(store, judge.provider, judge.identity, scope, sheet.span, account)
         return Seat(
             sheet,
             lambda item, repeat: ModelJudge(ItemModel(stored, item, repeat), sheet.tries),

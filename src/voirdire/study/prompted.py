@@ -51,7 +51,7 @@ async def first_requests(
     for item in items:
         for repeat in range(repeats):
             model = _Silent(item.id, repeat, requests)
-            await suite.examine(item, Exam(model, judge, options, plan.seed, repeat, keeps_order))
+            await suite.rows_of(item, Exam(model, judge, options, plan.seed, repeat, keeps_order))
     return requests
 
 

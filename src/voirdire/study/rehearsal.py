@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -14,6 +14,7 @@ from voirdire.models.client import Client
 from voirdire.models.function import Function
 from voirdire.models.hf import HuggingFace
 from voirdire.models.protocol import Identity, NoReply, Provider, Reply, Request, Usage
+from voirdire.study import saved
 from voirdire.study.store import FILE, SCHEMA, Store
 
 LEDGER = ("plans", "runs", "sheets", "attempts")
@@ -28,23 +29,36 @@ FILLER = "law "
 _OPTION = re.compile(r"^([A-Z])\. (.+)$", re.MULTILINE)
 
 
-def identity_unopened(provider: Provider, earlier: Iterable[Identity]) -> Identity | None:
+def identity_unopened(provider: Provider, name: str, folder: Path) -> Identity | None:
     """What stands behind a model, without opening it. None for one that must be opened, from its files.
 
-    Where only opening would tell, it is taken to be what it was in an `earlier` run.
+    Where only opening would tell, it is taken to be what it was when the study last used that name.
     """
     if not isinstance(provider, Client | HuggingFace | Function):
         return None
     if isinstance(provider, Client) and provider.settings.provider != "ollama":
         return provider.identity()
     settings = provider.settings
-    for identity in earlier:
+    for identity in _earlier(name, folder):
         if (identity.provider, identity.parameters) == (settings.provider, dict(settings.parameters)):
             return identity
     if isinstance(provider, Function):
         return Identity(settings.provider, settings.model, "application")
     weights = "" if settings.model.endswith("cloud") else "not looked up"
     return Identity(settings.provider, settings.model, "fixed", weights=weights)
+
+
+def _earlier(name: str, folder: Path) -> Iterator[Identity]:
+    """What stood behind a name in a study, newest first."""
+    if not (folder / FILE).is_file():
+        return
+    with Store(folder) as store:
+        runs = saved.all_runs(store)
+    for run in runs:
+        if run.manifest.model == name:
+            yield run.manifest.identity
+        sheets = (sheet.manifest for sheet in run.sheets)
+        yield from (each.judge_identity for each in sheets if each.judge == name and each.judge_identity)
 
 
 class ScratchStudy(Store):

@@ -33,7 +33,7 @@ async def arubrics_of(
         stored = StoredModel(store, None, identity, digest(identity, run.manifest.label), run.span, Account())
         model = wrap(ItemModel(stored, item.id, repeat))
         exam = Exam(model, listener, plan.options, plan.manifest.seed, repeat, identity.keeps_order)
-        await plan.suite.examine(item, exam)
+        await plan.suite.rows_of(item, exam)
     return listener.rubrics
 
 

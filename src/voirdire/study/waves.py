@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
+from typing import cast
 
 from filelock import FileLock, Timeout
 
@@ -16,22 +17,21 @@ from voirdire.models.budget import Budget
 from voirdire.models.protocol import Model
 from voirdire.study.batch_book import Book
 from voirdire.study.batch_lane import Lane
-from voirdire.study.engine import Sitting, sit_all
+from voirdire.study.batch_sitting import BatchSitting
+from voirdire.study.engine import Work, sit_all
 from voirdire.study.store import Store
-from voirdire.suites.suite import Item
 
 LOCK_FILE = "batches.lock"
 FIRST_POLL_S = 0.25
 LONGEST_POLL_S = 60
 LEFT_RUNNING = "The batches go on at the vendor. The same command, without any --fresh, collects them."
 
-Work = Sequence[tuple[Sitting, Iterable[tuple[int, Item]]]]
-
 
 async def sit_in_waves(
     store: Store, work: Work, models: Iterable[Model], budget: Budget | None, notify: Callable[[str], None]
 ) -> None:
-    """`models` are the examined ones and the judges. Those with no batch API are called as usual."""
+    """The work is that of BatchSittings. `models` are the examined ones and the judges."""
+    sittings = [cast(BatchSitting, sitting) for sitting, _ in work]
     async with AsyncExitStack() as stack:
         book = Book(store)
         lanes: dict[bytes, Lane] = {}
@@ -44,10 +44,10 @@ async def sit_in_waves(
                 )
         for lane in lanes.values():
             stack.push_async_callback(lane.close)
-        for sitting, _ in work:
+        for sitting in sittings:
             sitting.lanes = lane_of
         try:
-            await _until_nothing_moves(store.folder, work, lanes.values())
+            await _until_nothing_moves(store.folder, work, sittings, lanes.values())
         except asyncio.CancelledError:
             if any(lane.awaited for lane in lanes.values()):
                 notify(LEFT_RUNNING)
@@ -58,13 +58,15 @@ async def sit_in_waves(
                 "Free some space, and run the same command to go on."
             ) from error
     reasons = [lane.stopped for lane in lanes.values()] + [budget.reached if budget else ""]
-    for sitting, _ in work:
-        if sitting.deferred and not sitting.stopped:
+    for sitting in sittings:
+        if sitting.waiting:
             sitting.stop(" ".join(filter(None, reasons)))
-    await sit_all((sitting, ()) for sitting, _ in work if not sitting.stopped)
+    await sit_all((sitting, ()) for sitting in sittings)
 
 
-async def _until_nothing_moves(folder: Path, work: Work, lanes: Collection[Lane]) -> None:
+async def _until_nothing_moves(
+    folder: Path, work: Work, sittings: Sequence[BatchSitting], lanes: Collection[Lane]
+) -> None:
     is_first, wait_s = True, 0.0
     while True:
         async with _locked(folder):
@@ -73,8 +75,8 @@ async def _until_nothing_moves(folder: Path, work: Work, lanes: Collection[Lane]
             if is_first or any(lane.has_news for lane in lanes):
                 for lane in lanes:
                     lane.has_news = False
-                left = [(s, items if is_first else s.left_over()) for s, items in work if not s.stopped]
-                await sit_all(left, last=False)
+                left = [(sitting, sitting.left_over()) for sitting in sittings if not sitting.stopped]
+                await sit_all(work if is_first else left, last=False)
                 for lane in lanes:
                     await lane.flush()
                 is_first, wait_s = False, 0.0

@@ -9,13 +9,11 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from voirdire.errors import InputError
 from voirdire.hashing import digest
-from voirdire.models.scripts import import_file
 from voirdire.suites.suite import Item, Suite
 
 GROUP = "voirdire.suites"
@@ -31,6 +29,8 @@ _present: dict[str, str] = {}
 
 def from_file(named: str, taken: Container[str]) -> _AnySuite:
     """Run FILE.py or FILE.py:NAME, and return its suite. NAME is the suite's, or its variable's."""
+    from voirdire.models.scripts import import_file
+
     found = FILE.fullmatch(named)
     if not found or not (path := Path(found["path"]).expanduser().resolve()).is_file():
         raise InputError(f"{named} is no Python file. Name a suite's file as FILE.py or FILE.py:NAME.")
@@ -54,6 +54,8 @@ def from_file(named: str, taken: Container[str]) -> _AnySuite:
 
 
 def installed() -> list[str]:
+    from importlib import metadata
+
     return sorted(metadata.entry_points(group=GROUP).names)
 
 
@@ -102,6 +104,8 @@ def _edited(name: str) -> str:
 
 @cache
 def _from_a_package(name: str) -> _AnySuite:
+    from importlib import metadata
+
     points = metadata.entry_points(group=GROUP, name=name)
     if len({point.value for point in points}) != 1:
         raise InputError(

@@ -1,6 +1,6 @@
 """The suites by name. Each is imported when it is used."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
 
 from voirdire.errors import InputError
@@ -30,8 +30,7 @@ def get(name: str) -> AnySuite:
     """The suite of a plan's `kind`. It comes from a study, so it is never taken for a path or a module."""
     if name not in SUITES | TOOLS:
         return own.get(name)
-    module, _, attribute = (SUITES | TOOLS)[name].partition(":")
-    suite: AnySuite = getattr(import_module(module), attribute)
+    suite: AnySuite = resolve_name((SUITES | TOOLS)[name])
     return suite
 
 
@@ -41,17 +40,21 @@ def load_suite(file: AnyPath) -> AnySuite:
 
 
 def spoilt(suite: AnySuite) -> "Spoilt":
-    """How to tell the rows that rest on an unusable reply. Each of our suites says so beside its module."""
-    if suite.name not in SUITES:
-        from voirdire.suites.unusable import every_unusable
+    """How to tell the rows that rest on an unusable reply."""
+    from voirdire.suites.unusable import every_unusable
 
-        return every_unusable
-    found: Spoilt = import_module(SUITES[suite.name].rpartition(".")[0] + ".unusable").spoilt
+    found: Spoilt = beside(suite, "unusable:spoilt") or every_unusable
     return found
+
+
+def beside(suite: AnySuite, name: str) -> Any:
+    """MODULE:NAME from the folder of one of our suites. None for any other suite."""
+    home = SUITES.get(suite.name)
+    return home and resolve_name(f"{home.rpartition('.')[0]}.{name}")
 
 
 def authoring(suite: AnySuite, part: Literal["format", "audit", "drafting", "reviewing"]) -> Any:
     """What a suite gives one of the authoring commands: the value that its module names in capitals."""
     if suite.authoring is None:
         raise InputError(f"The suite {suite.name} has no tools for writing or checking its data.")
-    return getattr(import_module(f"{suite.authoring}.{part}"), part.upper())
+    return resolve_name(f"{suite.authoring}.{part}:{part.upper()}")

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from voirdire.grading.judges import Judge
 from voirdire.grading.outcomes import Status
-from voirdire.models.protocol import Model
+from voirdire.models.protocol import Model, NoReply
 from voirdire.suites.exhibits import Exhibit, Plot
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ class Suite(Generic[ItemT, RowT, OptionsT]):
     options_type: type[OptionsT]
     load: Callable[[Source, OptionsT], Dataset[ItemT, OptionsT]]
     examine: Callable[[ItemT, Exam[OptionsT]], Awaitable[Sequence[RowT]]]
-    """Deterministic given the replies. If it lets NoReply out, the item gets one `failed` row."""
+    """Deterministic given the replies. Call it through `rows_of`."""
     measure: Callable[[Results[ItemT, RowT], OptionsT], Iterable[Sample | Figure]]
     metrics: Sequence[Metric]
     prompts: Mapping[str, str]
@@ -143,3 +143,10 @@ class Suite(Generic[ItemT, RowT, OptionsT]):
     """It is handed one model's rows with their prompts and replies, as a stream."""
     authoring: str | None = None
     """The package whose modules serve the authoring commands. See `registry.authoring`."""
+
+    async def rows_of(self, item: ItemT, exam: Exam[OptionsT]) -> Sequence[RowT]:
+        """What `examine` gives, or one `failed` row if it lets NoReply out."""
+        try:
+            return await self.examine(item, exam)
+        except NoReply as error:
+            return [self.row_type(id=item.id, status="failed", error=str(error))]

@@ -1,12 +1,11 @@
 """Which models have a batch API."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeGuard
-
-from voirdire.models.client import Client
 
 if TYPE_CHECKING:
     from voirdire.models.batches.api import Batches
+    from voirdire.models.client import Client
 
 APIS = {
     "openai": "voirdire.models.batches.openai:OpenAIBatches",
@@ -15,12 +14,13 @@ APIS = {
 }
 
 
-def has_batches(provider: object) -> TypeGuard[Client]:
+def has_batches(provider: object) -> TypeGuard["Client"]:
+    from voirdire.models.client import Client  # a local model's run need not import aiohttp
+
     return isinstance(provider, Client) and provider.settings.provider in APIS
 
 
-def batches_of(client: Client) -> "Batches[Any]":
+def batches_of(client: "Client") -> "Batches[Any]":
     """The caller must close its `http`."""
-    module, _, name = APIS[client.settings.provider].partition(":")
-    api: Batches[Any] = getattr(import_module(module), name)(client)
+    api: Batches[Any] = resolve_name(APIS[client.settings.provider])(client)
     return api
