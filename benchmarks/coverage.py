@@ -214,9 +214,8 @@ def stopping_table(rng: Generator, runs: int) -> None:
                     break
             means.append(mean)
         cover, bias = np.array(means).T
-        print(
-            f"| {precision} | {len(chosen)} | {cover.min():.1%} | {cover.mean():.1%} | {abs(bias).max():.4f} |"
-        )
+        figures = f"{cover.min():.1%} | {cover.mean():.1%} | {abs(bias).max():.3f}"
+        print(f"| {precision} | {len(chosen)} | {figures} |")
         worst.append(f"Lowest at {precision}: {chosen[cover.argmin()]}")
     print("", *worst, sep="\n")
 

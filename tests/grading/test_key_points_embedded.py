@@ -17,7 +17,7 @@ from voirdire.suites.rights.question import RightsOptions
 from voirdire.suites.rights.suite import load
 from voirdire.suites.suite import Source
 
-TRAINING = runpy.run_path(str(Path(__file__).parents[2] / "training" / "key_points" / "examples.py"))
+TRAINING = runpy.run_path(str(Path(__file__).parents[2] / "training" / "key_points" / "labelled.py"))
 POINTS = ("Reconnect the homes at once", "Compensate the households")
 
 

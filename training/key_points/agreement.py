@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from statistics import fmean, quantiles
 
-from examples import USES, Case, examples, judged
+from labelled import USES, Case, examples, judged
 
 from voirdire.grading import point_matching
 from voirdire.stats.agreement import cohen_kappa

@@ -2,7 +2,7 @@
 
 import msgspec
 import numpy as np
-from examples import USES, Example, examples
+from labelled import USES, Example, examples
 from sklearn.linear_model import LogisticRegression
 
 from voirdire.grading.key_points import KeyPoints, split_points
