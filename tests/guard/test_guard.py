@@ -55,7 +55,8 @@ def test_the_command_exits_with_the_reason(examine):
     found = command.document("report", "--require", "q.accuracy[Topic=Rent]>=0.9")
     assert [(c["passed"], c["slice"], c["n"]) for c in found["checks"]] == [(True, {"Topic": "Rent"}, 100)]
     done = command.voirdire("report", "--require", "q.accuracy[topic=tax]>=0.5", status=1)
-    assert "FAIL q.accuracy[topic=tax]>=0.5, for openai/x@v1: It is below 0.5." in done.stderr
+    assert "FAIL q.accuracy[topic=tax]>=0.5, for openai/x@v1: It is below 0.5." in done.stdout
+    assert "q.accuracy[topic=tax]>=0.5, for openai/x@v1" in done.stderr and "FAIL" not in done.stderr
     assert "q.accuracy" in command.voirdire("report", "--require", "q.accuracy", status=2).stderr
 
 
@@ -116,6 +117,72 @@ def test_an_older_run_never_stands_in_for_the_latest(examine):
     assert one(require="q.accuracy>=0.9").passed
     examine("", script=lambda body: web.json_response({"error": {"code": "insufficient_quota"}}, status=429))
     refused("latest run is incomplete", require="q.accuracy>=0.9")
+
+
+APP = "python/app.py:answer"
+
+
+def app(brain):
+    Path("app.py").write_text(
+        "from guard_brain import think\n\n\ndef answer(messages):\n    return think()\n"
+    )
+    Path("guard_brain.py").write_text(brain)
+
+
+@pytest.mark.parametrize("label", ["", "v2"])
+def test_a_run_that_never_began_is_not_passed_on_an_older_one(server, label):
+    file, working = questions("q.jsonl", 40), "think = lambda: 'A'"
+    app(working)
+    voirdire.run(file, APP)
+    app("import no_such_module")
+    with pytest.raises(InputError, match="failed on import"):
+        voirdire.run(file, APP, label=label)
+    refused("ended before the first call", require="q.accuracy>=0")
+    app(working)
+    voirdire.run(file, APP, label=label)
+    assert voirdire.check(require="q.accuracy>=0")
+
+
+def test_a_mistyped_run_is_made_up_for_by_the_next(examine):
+    examine("v1")
+    for wrong in (("q.jsonl", "opnai/x"), ("polcy", "openai/x")):
+        with pytest.raises(InputError):
+            voirdire.run(*wrong, label="v1")
+    refused("ended before the first call", require="q.accuracy>=0")
+    examine("v1")
+    voirdire.run("q.jsonl", "openai/x", label="v1", dry_run=True)
+    assert voirdire.check(require="q.accuracy>=0")
+
+
+def test_code_that_changed_under_its_label_does_not_pass_on_the_old_replies(server):
+    def run(label="abc", **options):
+        [done] = voirdire.run(questions("q.jsonl", 8), APP, label=label, **options).runs
+        return done.usage.requests, "code has changed" in " ".join(done.notes)
+
+    app("think = lambda: 'A'")
+    assert (run(), run()) == ((8, False), (0, False))
+    app("think = lambda: 'No idea'")
+    for options in ({}, {}, {"limit": 4}):
+        assert run(**options) == (0, True)
+        refused("code has changed under this label", require="q.accuracy>=0")
+    assert (run(fresh=True), run()) == ((8, False), (0, False))
+    assert voirdire.check(require="q.accuracy>=0")
+
+
+def test_a_narrowed_run_does_not_stand_for_a_wider_one(examine):
+    examine("", where={"topic": "rent"})
+    assert one(require="q.accuracy>=0.9").passed
+    examine("", lambda n: n % 2 == 0)
+    examine("", lambda n: n % 2 == 0, where={"topic": "rent"})
+    refused("only the items with topic=rent, and the study has more", require="q.accuracy>=0.9")
+    assert one(require="q.accuracy[Topic=rent]>=0.9").passed
+
+
+def test_likely_slips_are_named(examine):
+    examine("v1")
+    examine("v2")
+    assert "Check the sign: higher is better" in one(require="q.accuracy<=1", model="openai/x@v2").reason
+    assert "on 200 items. With no --margin" in one(no_worse_than="v1").reason
 
 
 def test_a_study_with_no_result_fails_with_the_reason(examine):

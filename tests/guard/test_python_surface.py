@@ -2,6 +2,9 @@
 
 import inspect
 import pydoc
+import re
+import subprocess
+import sys
 from html.parser import HTMLParser
 
 import pytest
@@ -50,3 +53,18 @@ def test_a_notebook_shows_text_as_text(server):
     page.feed(voirdire.summarise(require="accuracy>=0.9")._repr_html_())
     assert "table" in page.tags and not page.tags & {"img", "script"}
     assert f"FAIL q.accuracy>=0.9, for openai/x@{label}" in page.text and "1.000 (" in page.text
+
+
+def imported_by(*arguments):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "voirdire", *arguments], capture_output=True, check=True
+    )
+    return set(re.findall(r"\| +([\w.]+)$", done.stderr.decode().replace("\r", ""), re.MULTILINE))
+
+
+def test_a_command_imports_only_what_it_uses(server):
+    assert {"typer", "numpy", "aiohttp"} & imported_by("--help") == {"typer"}
+    ordinary = imported_by("run", str(questions("q.jsonl", 1)), "-m", "openai/x")
+    unused = ("study.batch_lane", "study.forecast", "study.checks", "report.notebook", "models.hf")
+    assert "voirdire.study.engine" in ordinary
+    assert not ordinary & {f"voirdire.{name}" for name in unused}

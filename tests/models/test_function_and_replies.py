@@ -93,3 +93,9 @@ def test_an_applications_reply_and_parameters_leak_no_key(file, tmp_path):
     params = {"openai_key": "secret-1234", "db": "postgres://me:secret-pass@localhost/x"}
     voirdire.run(file, "python/app.py:answer", params=params)
     assert b"secret-" not in (tmp_path / "study" / "study.sqlite").read_bytes()
+
+
+def test_blank_replies_are_listed_by_row(tmp_path, caplog):
+    (replies := tmp_path / "part.csv").write_text("id,reply\nq0,A\nq1,\nq2,B\nq3, \n")
+    voirdire.run(questions(tmp_path / "q.jsonl", 4), f"replies/{replies}", out=tmp_path / "study")
+    assert "has no reply in: row 3; row 5." in caplog.text

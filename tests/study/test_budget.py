@@ -174,6 +174,13 @@ def test_replies_and_an_application_stated_to_be_free_cost_nothing(vendors):
     assert run([f"replies/{replies}", "app"], count=4, budget=0.01).complete
 
 
+def test_the_table_that_a_refusal_offers_can_be_pasted(vendors):
+    with pytest.raises(voirdire.InputError) as refusal:
+        run("openai/unlisted", count=2, budget=1)
+    Path("voirdire.toml").write_text(str(refusal.value).partition("\n\n")[2])
+    assert run("priced", count=2, budget=1).complete
+
+
 def test_a_stated_price_on_the_command_line(vendors):
     priced(vendors, "{ input = 0, output = 10 }")
     call = ["run", questions("own.jsonl", 40), "-m", "house"]

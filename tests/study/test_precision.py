@@ -66,7 +66,7 @@ def test_too_few_items_are_all_taken_and_it_says_so(file):
     assert any("too few" in note for note in run.notes)
 
 
-@pytest.mark.parametrize("precision", [0, -0.1, float("nan"), "0.02"])
+@pytest.mark.parametrize("precision", [0, -0.1, float("nan"), "0.02", 5])
 def test_a_senseless_precision_is_refused(file, precision):
     with pytest.raises(voirdire.InputError, match="precision"):
         voirdire.run(file, "openai/coin", precision=precision)

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 from voirdire.errors import InputError, StoreError
 from voirdire.study import saved
+from voirdire.study.announcing import never_begun
 from voirdire.study.checks import Check, Checker, Runs
 from voirdire.study.evidence import Latest, latest_of
 from voirdire.study.requirements import Suites, read_requirement, read_target
@@ -70,6 +71,11 @@ def checks_of(store: Store, demands: Demands, suite: str | None, models: Sequenc
                 ours, others = (_of_suite(each, None if targets else suite) for each in (runs, theirs))
                 found = list(Checker(name, ours).no_worse(baseline, others, targets, demands.margin or 0))
                 checks += found or [_nothing(name, suite, baseline, "Neither has a run of this suite.")]
+    for name, missed in never_begun(store, latest):
+        if name in (models or [name]) and suite in (None, missed):
+            checks = [check for check in checks if (check.model, check.suite) != (name, missed)]
+            why = f"Its latest `voirdire run` of {missed} ended before the first call. Run it again."
+            checks.append(_nothing(name, missed, baseline, why))
     return checks or [_nothing("no model", suite, baseline, "The study holds no run to check.")]
 
 

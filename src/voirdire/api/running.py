@@ -22,12 +22,13 @@ from voirdire.models.protocol import Provider
 from voirdire.report.progress import progress_bars
 from voirdire.report.result import Result
 from voirdire.study import ledger, saved
+from voirdire.study.announcing import announce
 from voirdire.study.cast import Cast
 from voirdire.study.engine import Work
 from voirdire.study.manifests import Run
 from voirdire.study.panel import Appointed, appoint, check_judges
 from voirdire.study.planning import make_plan
-from voirdire.study.precision import sit_until_precise
+from voirdire.study.precision import check_precision, sit_until_precise
 from voirdire.study.prompted import Chosen, check_replies, settle
 from voirdire.study.selection import slices_of
 from voirdire.study.store import Store
@@ -67,20 +68,29 @@ async def arun(
     With `dry_run` nothing is sent, and the result is a Forecast. `budget` is in US dollars.
     """
     check_types(seed=(seed, int), label=(label, str))
+    folder, names = path_of(out), names_of(model) or [_embedded_model()]
+    ending = "+documents" * (documents is not None) + f"@{label}" * bool(label)
+    if not dry_run:
+        announce(folder, (name + ending for name in names), str(suite))
     check_types(where=(where, Mapping | None), params=(params, Mapping | None))
     _check_sizes(limit, repeats, precision, batch)
-    folder, policy, columns = path_of(out), ledger.reuse_of(fresh, reuse), columns or {}
+    policy, columns = ledger.reuse_of(fresh, reuse), columns or {}
     spending = Spending(folder, dry_run=dry_run, budget=budget, batch=batch, progress=progress)
-    built = _built(names_of(model), params or {}, concurrency, columns, ray)
-    providers = list(built.values())
+    build = partial(
+        registry.build, parameters=params or {}, concurrency=concurrency, columns=columns, ray=ray
+    )
+    providers = [build(unwrap(name)[1]) for name in names]
+    if ray is not None:
+        from voirdire.models.hf import check_ray
+
+        check_ray(ray, providers)
     around = [] if documents is None else [documents_wrapper(path_of(documents))]
-    ending = "+documents" * bool(around) + f"@{label}" * bool(label)
     source, slices = Source(None if data is None else path_of(data), columns), slices_of(where)
     async with AsyncExitStack() as stack:
         open_model = partial(spending.open, stack)
         models = [
             Cast(name + ending, provider, await open_model(name + ending, provider), "model")
-            for name, provider in built.items()
+            for name, provider in zip(names, providers, strict=True)
         ]
         chosen = settle(providers, Chosen(seed, limit, slices, repeats, options))
         runs = [
@@ -91,13 +101,14 @@ async def arun(
                 repeats=chosen.repeats,
                 wrappers=[*unwrap(name)[0], *around],
             )
-            for name, each in zip(built, models, strict=True)
+            for name, each in zip(names, models, strict=True)
         ]
         examined, plan, items = make_plan(
             str(suite), source, chosen.options, chosen.where, chosen.limit, chosen.seed, providers
         )
         await check_replies(providers, examined, plan, items, chosen.repeats)
         if precision:
+            check_precision(examined, precision)
             plan = structs.replace(plan, precision=float(precision))
         judges = await appoint(
             names_of(judge) or names_of(examined.default_judge), concurrency, columns, open_model
@@ -146,22 +157,10 @@ def _check_sizes(limit: int | None, repeats: int, precision: float | None, batch
         )
 
 
-def _built(
-    names: Sequence[str],
-    parameters: Mapping[str, Any],
-    concurrency: int | None,
-    columns: Mapping[str, str],
-    ray: str | None,
-) -> dict[str, Provider]:
-    """By name, the provider inside any wrappers. With no name, the embedded model."""
-    build = partial(registry.build, parameters=parameters, concurrency=concurrency, columns=columns, ray=ray)
-    built = {name: build(unwrap(name)[1]) for name in names}
-    if ray is not None or not names:
-        from voirdire.models.hf import DEFAULT_MODEL, check_ray
+def _embedded_model() -> str:
+    from voirdire.models.hf import DEFAULT_MODEL
 
-        built = built or {DEFAULT_MODEL: build(DEFAULT_MODEL)}
-        check_ray(ray, built.values())
-    return built
+    return DEFAULT_MODEL
 
 
 def _scored(folder: Path, entries: Sequence[ledger.RunEntry]) -> Result:

@@ -26,6 +26,7 @@ from voirdire.study.panel import Appointed
 from voirdire.study.store import Store
 
 if TYPE_CHECKING:
+    from voirdire.report.forecast import Forecast
     from voirdire.study.forecast import Staging
 
 MAY_COST_MORE = re.compile(
@@ -75,7 +76,7 @@ class Spending:
 
     async def forecast(
         self, stage: "Staging", plan: Plan | None = None, wrappers: Sequence[str] = ()
-    ) -> Result:
+    ) -> "Forecast":
         from voirdire.report.forecast import Forecast, remarks, unknowns
         from voirdire.study.forecast import forecast
 
@@ -85,7 +86,7 @@ class Spending:
         )
         notes = list(unknowns(estimates, plan, wrappers))
         result = Forecast([], [], [], self._folder, True, estimates=estimates, notes=notes)
-        notes.extend(remarks(result, self._judges, self._budget and self._budget.limit))
+        notes.extend(remarks(result, self._judges, self._budget.limit if self._budget else None))
         return result
 
     @property
@@ -142,16 +143,25 @@ def _meter(cast: Cast, budget: Budget, batch: bool) -> None:
         return
     if not isinstance(client, Client) or cast.identity.kind == "application":
         raise InputError(
-            f"--budget cannot count what {cast.name} spends. To leave it out of the budget, name it in "
-            "voirdire.toml with price = { input = 0, output = 0 }."
+            f"--budget cannot count what {cast.name} spends. To leave it out of the budget, say that it is "
+            f"free, {_in_a_table(cast, '{ input = 0, output = 0 }')}"
         )
     if tariff is None:
         raise InputError(
-            f"--budget needs a price for {cast.name}, and none is known. Name it in voirdire.toml with its "
-            "dollars for a million tokens, as in price = { input = 0.5, output = 1.5 }."
+            f"--budget needs a price for {cast.name}, and none is known. State its dollars for a million "
+            f"tokens, {_in_a_table(cast, '{ input = 0.5, output = 1.5 }')}"
         )
     sent = client.parameters(Request(()))
     for name, value in (*sent.items(), *parameters.leaves(sent, skip="response_format")):
         if MAY_COST_MORE.fullmatch(name) and value not in (1, "default", "flex", "standard_only"):
             raise InputError(f"--budget cannot bound the cost of {cast.name} with {name!r}. Leave one out.")
     client.meter = Meter(budget, tariff, batch=batch)
+
+
+def _in_a_table(cast: Cast, price: str) -> str:
+    settings = getattr(cast.provider, "settings", None)
+    named = f"provider = {settings.provider!r}\nmodel = {settings.model!r}\n" if settings else ""
+    return (
+        "in its table in voirdire.toml. If it has none, add this, and name the model `priced`:\n\n"
+        f"[models.priced]\n{named}price = {price}"
+    )

@@ -57,7 +57,12 @@ def report(
             metric=metric,
             baseline_study=baseline_study,
         )
-        failed.extend(str(check) for check in result.checks if not check.passed)
+        # The summary has the reasons, unless it is JSON.
+        failed.extend(
+            str(check) if as_json else f"  {check.check}, for {check.model}"
+            for check in result.checks
+            if not check.passed
+        )
         if result.runs:
             print(
                 "Wrote", ", ".join(map(str, [study / "report.html", *(to or ())]))
@@ -68,5 +73,5 @@ def report(
         shared.show(work, as_json)
     except Exit:
         if failed:
-            raise VoirdireError("\n".join(["Not every check passed.", *failed])) from None
+            raise VoirdireError("\n".join(["Not every check passed:", *failed])) from None
         raise

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from voirdire.hashing import digest_all
 from voirdire.models.protocol import Misconfigured
 
 ADVICE = "Examine each version in a command of its own, with the same --out and its own --label."
@@ -52,6 +53,12 @@ def beside(path: Path) -> Iterator[None]:
         yield
     finally:
         own.users -= 1
+
+
+def code_digest(path: Path) -> str:
+    """Of the file and the neighbours that it imports. Line ends are the checkout's choice."""
+    files = [path, *(file for name in sorted(_imported_by(path)) for file in _files(path.parent, name))]
+    return digest_all(file.read_bytes().replace(b"\r\n", b"\n") for file in files if file.is_file())
 
 
 def _imported_by(path: Path) -> set[str]:

@@ -1,5 +1,6 @@
 """`replies/FILE`: replies that were got elsewhere, by their ids or to the prompts of `voirdire prompts`."""
 
+import logging
 import re
 from collections.abc import Iterable, Sequence, Set
 from pathlib import Path
@@ -22,6 +23,7 @@ ALIASES = (
     )
     | ID_ALIASES
 )
+MOST_LISTED = 10
 _CODE = re.compile(r"p[0-9a-f]{10}-[0-9a-f]{8}")
 _OPTION = re.compile(r"^[A-Z]\. (.*\S)", re.MULTILINE)
 
@@ -48,6 +50,9 @@ class Replies:
         faults.check()
         if not self._texts:
             raise InputError(f"{self.path} has no replies. Each row needs an id and a reply.")
+        if blank := [place for place, cells in records if not text_of(cells.get("reply"))]:
+            listed = "; ".join(blank[:MOST_LISTED]) + "; …" * (len(blank) > MOST_LISTED)
+            logging.getLogger("voirdire").warning("%s has no reply in: %s.", self.path, listed)
         return Identity(
             provider="replies",
             model=self.path.name,

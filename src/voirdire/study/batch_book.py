@@ -62,7 +62,7 @@ _decode = msgspec.json.Decoder(Slip).decode
 
 def uncollected(store: Store) -> int:
     """How many calls are in batches that the vendor has, or may have."""
-    if not store.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'batches'").fetchall():
+    if not store.has_table("batches"):
         return 0
     query = "SELECT total(calls) FROM batches WHERE state IN ('sending', 'running')"
     return int(store.db.execute(query).fetchone()[0])

@@ -104,6 +104,8 @@ class Checker:
         check = blank()
         try:
             sheets = whole_sheets(self._runs.get(check.suite))
+            if self._runs[check.suite].manifest.edited:
+                raise Unknowable("Its code has changed under this label. Use another, or --fresh.")
         except Unknowable as why:
             check.reason = str(why)
             yield check
@@ -151,11 +153,15 @@ def _check_margin(target: Target, margin: float) -> None:
 
 
 def _meets(check: Check, ours: Evidence, requirement: Requirement) -> None:
+    ours.check_breadth(requirement.target)
     measured, check.unusable = ours.at_worst(requirement.target, high_is_worst=requirement.is_ceiling)
     check.n = len(measured.keys) if isinstance(measured, Sample) else measured.n
     _decide(check, estimate_of(measured), requirement, ours.run.plan.suite.cluster_noun, "")
     if where := ours.run.settings["where"]:
         check.reason += f" The run has only the items with {where}."
+    better = requirement.target.metric.better
+    if better and requirement.is_ceiling == (better == "higher"):
+        check.reason += f" Check the sign: {better} is better for {check.metric}."
 
 
 def _no_worse(check: Check, ours: Evidence, theirs: Evidence, target: Target, margin: float) -> None:
@@ -178,14 +184,18 @@ def _no_worse(check: Check, ours: Evidence, theirs: Evidence, target: Target, ma
     check.n = len(keys)
     limit = Requirement(target, "<=", margin) if lower else Requirement(target, ">=", -margin)
     _decide(check, estimate, limit, ours.run.plan.suite.cluster_noun, "+")
+    if not check.passed and not margin:
+        check.reason += " With no --margin, only a clearly better version passes."
     if unusable:
-        check.reason += f" Of the baseline's rows, {unusable:,} count as the worst value."
+        check.reason += f" Unusable replies count as the worst value in {unusable:,} of the baseline's rows."
 
 
 def _decide(check: Check, estimate: Estimate, limit: Requirement, clusters: str, sign: str) -> None:
     value, low, high = check.value, check.low, check.high = estimate.value, estimate.low, estimate.high
     found = f"{'The difference is' if sign else 'The value is'} {value:{sign}z.3f}"
-    basis = f"on {check.n:,} items from {estimate.clusters:,} {clusters}"
+    basis = f"on {check.n:,} items" + f" from {estimate.clusters:,} {clusters}" * (
+        estimate.clusters != check.n
+    )
     if low is None or high is None:
         check.reason = f"Too few items to tell. {found} {basis}, and has no interval."
     else:
@@ -201,4 +211,4 @@ def _decide(check: Check, estimate: Estimate, limit: Requirement, clusters: str,
             verdict = f"It is {'above' if limit.is_ceiling else 'below'} {bound}{clearly}."
         check.reason = f"{verdict} {found} ({low:{sign}z.3f} to {high:{sign}z.3f}) {basis}."
     if check.unusable:
-        check.reason += f" {check.unusable:,} rows rest on unusable replies, and count as the worst value."
+        check.reason += f" Unusable replies count as the worst value in {check.unusable:,} of its rows."

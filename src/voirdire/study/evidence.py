@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import msgspec
+
 from voirdire.errors import InputError
 from voirdire.files.tables import folded, heading
 from voirdire.hashing import digest
+from voirdire.study.manifests import Plan
 from voirdire.study.panel import EMBEDDED
 from voirdire.study.requirements import Target, bracketed
 from voirdire.study.saved import SavedRun, SavedSheet, brief
@@ -67,6 +70,21 @@ class Evidence:
 
     def has(self, target: Target) -> bool:
         return self._find(target) is not None
+
+    def check_breadth(self, target: Target) -> None:
+        """Raise Unknowable if `--where` left out items of the target that another run in the study has."""
+        plan, named = self.run.plan.manifest, set(map(heading, target.slice))
+        narrowed = {name: set(values) for name, values in plan.where.items() if name not in named}
+        for (manifest,) in self.run.plan.store.db.execute("SELECT manifest FROM plans") if narrowed else ():
+            other = msgspec.json.decode(manifest, type=Plan)
+            if other.suite == plan.suite and any(
+                name not in other.where or values < set(other.where[name])
+                for name, values in narrowed.items()
+            ):
+                raise Unknowable(
+                    f"Its latest run has only the items with {self.run.settings['where']}, and the study has "
+                    "more. Run them all, or name that slice in the requirement."
+                )
 
     def at_worst(self, target: Target, *, high_is_worst: bool) -> Worst:
         """Raises Unknowable if the run has no such score, and InputError if it has no such slice at all."""

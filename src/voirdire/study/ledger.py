@@ -6,6 +6,7 @@ A run may reuse the replies of the attempts from `since` to its own.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -89,14 +90,29 @@ def enter_runs(
                 last.command in cut_short or last.state == "failures" or _awaits_grades(store, last, judges)
             )
             since = _since(run.identity, bool(run.label), reuse, last and last.since, finishing, attempt)
+            recorded = _with_its_code(store, run, since)
             run_id = last.id if last and since != attempt else None
             run_id = db.execute(
                 "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, 'begun')",
-                (run_id, plan_id, digest(plan_id, run), _json(run), since, attempt, attempts[0]),
+                (run_id, plan_id, digest(plan_id, run), _json(recorded), since, attempt, attempts[0]),
             ).lastrowid
             assert run_id is not None
-            entries.append(RunEntry(run_id, plan_id, run, Span(since, attempt), attempt, finishing))
+            entries.append(RunEntry(run_id, plan_id, recorded, Span(since, attempt), attempt, finishing))
     return entries
+
+
+def _with_its_code(store: Store, run: Run, since: int) -> Run:
+    """A labelled function's run, with the code that gave the replies of the attempts from `since` on."""
+    if not run.label or run.identity.provider != "python":
+        return run
+    from voirdire.models.neighbours import code_digest
+
+    code = code_digest(Path(run.identity.endpoint))
+    for (manifest,) in store.db.execute("SELECT manifest FROM runs WHERE until >= ?", (since,)).fetchall():
+        other = msgspec.json.decode(manifest, type=Run)
+        if (other.identity, other.label) == (run.identity, run.label) and other.code and other.code != code:
+            return msgspec.structs.replace(run, code=other.code, edited=True)
+    return msgspec.structs.replace(run, code=code)
 
 
 def _awaits_grades(store: Store, run: _Earlier, judges: Sequence[JudgeKey]) -> bool:

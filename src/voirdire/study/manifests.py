@@ -44,6 +44,10 @@ class Run(Struct, frozen=True, kw_only=True):
     """What stands around the model that `identity` describes, outermost first."""
     enough: int | UnsetType = UNSET
     """How many of the plan's items it took to reach the plan's precision."""
+    code: str | UnsetType = UNSET
+    """A digest of a labelled `python/` model's file and the neighbours that it imports."""
+    edited: bool | UnsetType = UNSET
+    """That code had changed under its label, so reused replies are not those of the code that was named."""
 
 
 class Account(Struct, kw_only=True):

@@ -3,13 +3,24 @@
 from collections.abc import Sequence
 from itertools import accumulate, groupby
 
+from voirdire.errors import InputError
 from voirdire.stats import stopping
 from voirdire.stats.estimate import Estimate
 from voirdire.study import ledger, saved
 from voirdire.study.engine import Sitting, sit_all
 from voirdire.study.store import Store
 from voirdire.suites.metrics import estimate_of
+from voirdire.suites.registry import AnySuite
 from voirdire.suites.suite import Item
+
+
+def check_precision(suite: AnySuite, precision: float) -> None:
+    """Refuse a precision that any sample has, as when 5 is meant as 5 points."""
+    metric = next(metric for metric in suite.metrics if metric.headline)
+    if metric.bounds and 2 * precision >= metric.bounds[1] - metric.bounds[0]:
+        raise InputError(
+            f"--precision {precision:g} would let {metric.name} be anything. For ±5 points, write 0.05."
+        )
 
 
 async def sit_until_precise(

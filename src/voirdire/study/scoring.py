@@ -128,6 +128,8 @@ def _notes(run: SavedRun, sheet: SavedSheet, results: Results[Any, Any]) -> Iter
     changeable = run.manifest.identity.kind != "fixed" and not run.manifest.label
     if changeable and latest.account.reused and run.latest[0].attempt == run.span.until:
         yield "Reused replies came from whatever stood behind this name then. --fresh asks again."
+    if run.manifest.edited:
+        yield "The code has changed under this label: reused replies are the old code's. --fresh asks again."
     if errors := Counter(scored.row.error for scored in results if scored.row.status == "failed"):
         yield f"Failed items have no score. The commonest cause: {errors.most_common(1)[0][0][:300]}"
     if any(scored.row.status == "cut_off" for scored in results):

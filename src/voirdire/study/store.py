@@ -89,6 +89,9 @@ class Store:
         if durable:
             self.db.execute("PRAGMA synchronous = NORMAL")
 
+    def has_table(self, name: str) -> bool:
+        return bool(self.db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchall())
+
     def queue(self, statement: str, values: Sequence[Any], *, urgent: bool = False) -> None:
         """Write with the next batch: in this turn of the event loop if urgent, else shortly."""
         if self._broken:
