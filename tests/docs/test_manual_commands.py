@@ -163,11 +163,10 @@ class Reader:
         self.bring(arguments)
         if self.page == "own-suite.md":  # a process remembers the suites that it has loaded
             return in_a_process(*arguments).stdout
-        done = CliRunner().invoke(app, self.small(arguments), "Can I sue?\n")
-        if str(done.exception).startswith("Not every check passed"):
-            # A scripted model need not pass, but each check must have got as far as a figure.
-            reasons = str(done.exception).splitlines()[1:]
-            assert all(re.search("The (value|difference) is", reason) for reason in reasons), reasons
+        checks = bool({"--require", "--no-worse-than"} & set(arguments))
+        done = CliRunner().invoke(app, self.small(arguments) + ["--json"] * checks, "Can I sue?\n")
+        if checks and done.stdout:  # a scripted model need not pass, but each check must get to a figure
+            assert {check["value"] is None for check in json.loads(done.stdout)["checks"]} == {False}
         else:
             assert done.exit_code == 0, (done.exception, done.output)
         return done.stdout

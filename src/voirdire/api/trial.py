@@ -17,8 +17,8 @@ from voirdire.report.forecast import Forecast
 from voirdire.report.progress import progress_bars
 from voirdire.report.trial import Trial, write_trial_page
 from voirdire.study import ledger, saved
-from voirdire.study.engine import Sitting
-from voirdire.study.forecast import Cast, Work
+from voirdire.study.cast import Cast
+from voirdire.study.engine import Sitting, Work
 from voirdire.study.manifests import Run
 from voirdire.study.panel import Appointed
 from voirdire.study.planning import whole_plan
