@@ -25,6 +25,7 @@ def blocks(page):
 def commands_in(language, text):
     """A block's shell commands, each on one line and without its comment."""
     lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in text.replace("\\\n", " ").splitlines()]
+    lines = [command.strip() for line in lines for command in line.split("&&")]
     if language == "console":
         return [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
     if language == "yaml":
