@@ -17,7 +17,7 @@ from voirdire.loops import blocking
 from voirdire.models import registry as models
 from voirdire.report.progress import progress_bars
 from voirdire.study import ledger
-from voirdire.study.forecast import Cast
+from voirdire.study.cast import Cast
 from voirdire.study.manifests import Plan, Run
 from voirdire.study.store import Store
 from voirdire.suites import registry

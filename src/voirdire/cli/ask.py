@@ -14,7 +14,9 @@ def ask(
     ] = None,
     model: Annotated[
         str | None,
-        Option("--model", "-m", metavar="MODEL", help="Such as gate/openai/NAME. Default: the embedded one."),
+        Option(
+            "--model", "-m", metavar="MODEL", help="Such as gate/openai/NAME. Default: a small local one."
+        ),
     ] = None,
     documents: shared.Documents = None,
     param: Annotated[list[str] | None, Option(metavar="K=V", help="Passed to the model. Repeatable.")] = None,

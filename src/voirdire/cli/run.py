@@ -21,7 +21,7 @@ def run(
             "--model",
             "-m",
             metavar="MODEL",
-            help="Such as openai/NAME. Repeatable. Default: the embedded one.",
+            help="Such as openai/NAME. Repeatable. Default: a small local one.",
         ),
     ] = None,
     data: Annotated[Path | None, Option(metavar="PATH", help="Other data for a named suite.")] = None,

@@ -18,7 +18,7 @@ def trial(
     case: Annotated[Path, Argument(help="The case and its drafts, in a text or Word file.")],
     model: Annotated[
         str | None,
-        Option("--model", "-m", metavar="MODEL", help="Such as ollama/NAME. Default: the embedded one."),
+        Option("--model", "-m", metavar="MODEL", help="Such as ollama/NAME. Default: a small local one."),
     ] = None,
     draft: Annotated[
         list[Path] | None, Option(metavar="FILE", help="One more draft, in a text or Word file. Repeatable.")

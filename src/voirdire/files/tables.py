@@ -48,6 +48,8 @@ class Columns:
     """Other headings, in the form that `heading` gives, each with our name. Our own name wins over them."""
     renamed: Mapping[str, str] = field(default_factory=dict)
     """The user's `--column OURS=THEIRS`."""
+    advice: str = ""
+    """Added to the message for a file that has no such header."""
 
     def names(self, header: Sequence[str]) -> list[str]:
         """Our name for each column of a header."""
@@ -279,7 +281,7 @@ def _no_header(path: Path, columns: Columns, seen: list[list[str]]) -> InputErro
     closest = max(seen, key=lambda row: (len(wanted & set(columns.names(row))), sum(map(bool, row))))
     return InputError(
         f"{path}: no header row has the columns {' and '.join(columns.required)}. The closest row is "
-        f"{str(closest)[:300]}. Rename the columns, or pass --column OURS=THEIRS."
+        f"{str(closest)[:300]}. Rename the columns, or pass --column OURS=THEIRS.{columns.advice}"
     )
 
 

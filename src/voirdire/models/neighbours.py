@@ -63,7 +63,7 @@ def code_digest(path: Path) -> str:
 
 def _imported_by(path: Path) -> set[str]:
     """The neighbours that a file imports, anywhere in it or through another neighbour."""
-    found, unread = set(), [path]
+    found, unread = set[str](), [path]
     while unread:
         with suppress(SyntaxError, ValueError, OSError):  # importing the file will say what is wrong
             for node in ast.walk(ast.parse(unread.pop().read_bytes())):

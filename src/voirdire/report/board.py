@@ -12,7 +12,7 @@ from typing import NamedTuple
 from voirdire.report import wording
 from voirdire.report.glossary import GLOSSARIES, Glossary
 from voirdire.report.result import Result
-from voirdire.study.comparing import ALPHA
+from voirdire.stats.paired import ALPHA
 from voirdire.study.findings import Comparison, RunSummary, Score
 from voirdire.study.saved import SavedRun
 from voirdire.suites.metrics import Metric

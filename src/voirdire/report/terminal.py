@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 
 from voirdire.report import wording
-from voirdire.study.comparing import ALPHA
+from voirdire.stats.paired import ALPHA
 from voirdire.study.findings import Comparison, Findings, RunSummary, Score, Spent
 from voirdire.suites import registry
 

@@ -23,7 +23,7 @@ from voirdire.suites.jury.trial.suite import CAUTION
 
 WIDTH = 100
 TOO_SMALL = (
-    "The embedded model is too small to weigh a case: it only shows how this works. Name another with -m."
+    "The default model is too small to weigh a case: it only shows how this works. Name another with -m."
 )
 _INTRODUCTION = re.compile(
     r"(?:You are )?([A-Z][^\s,]*(?: [A-Z][^\s,]*){0,3}), (?:an? |aged )?(\d\d)(?:-year-old|[,.])"

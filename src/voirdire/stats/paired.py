@@ -1,6 +1,7 @@
 """Two models on the same items: their difference, its test, and Holm's correction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +19,15 @@ FEW_CLUSTERS = 7
 # Where rare, large clusters hold the difference, an interval's misses all fall on one side, up to 6% of runs.
 # So many more standard errors keep that side under 5%. Chosen on other seeds than the documented table's.
 GUARD_ERRORS = 0.4
+ALPHA = 0.05
+
+
+class Tested(Protocol):
+    @property
+    def p(self) -> float | None: ...
+
+
+TestedT = TypeVar("TestedT", bound=Tested)
 
 
 def difference(
@@ -136,3 +146,9 @@ def holm(ps: Sequence[float]) -> list[float]:
         highest = max(highest, (len(ps) - rank) * float(ps[index]))
         adjusted[index] = min(1.0, highest)
     return adjusted
+
+
+def with_holm(table: Iterable[TestedT]) -> Iterator[tuple[TestedT, float]]:
+    """Return each entry of a table that has a p-value, with that value after Holm's correction."""
+    tested = [entry for entry in table if entry.p is not None]
+    return zip(tested, holm([entry.p or 0.0 for entry in tested]), strict=True)

@@ -8,12 +8,11 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from voirdire.stats.paired import difference, holm
+from voirdire.stats.paired import ALPHA, difference, with_holm
 from voirdire.study.findings import Comparison
 from voirdire.study.saved import SavedRun, brief, differences
 from voirdire.suites.metrics import Sample
 
-ALPHA = 0.05
 SampleKey = tuple[str, tuple[tuple[str, str], ...], str | None]
 """A metric, a slice and a judge."""
 
@@ -66,11 +65,8 @@ def compare(runs: Sequence[tuple[SavedRun, Mapping[SampleKey, Sample]]]) -> list
                     settings=settings,
                 )
             )
-            if estimate.p is not None:
-                tables["slices" if a.slice else "headlines" if a.metric.headline else "others"].append(
-                    found[-1]
-                )
+            tables["slices" if a.slice else "headlines" if a.metric.headline else "others"].append(found[-1])
     for table in tables.values():
-        for comparison, p_holm in zip(table, holm([each.p or 0.0 for each in table]), strict=True):
+        for comparison, p_holm in with_holm(table):
             comparison.p_holm, comparison.different = p_holm, p_holm < ALPHA
     return found

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import msgspec
 
 from voirdire.grading.outcomes import Status
-from voirdire.stats.paired import holm
+from voirdire.stats.paired import with_holm
 from voirdire.study import corrections
 from voirdire.study.comparing import SampleKey, compare
 from voirdire.study.findings import Findings, JudgeSummary, RunSummary, Score, Spent
@@ -59,8 +59,7 @@ def _score(run: SavedRun, *, keep_samples: bool) -> tuple[RunSummary, list[Score
                 compared = metric.name not in baselines and (metric.headline or not measured.slice)
                 if keep_samples and compared and isinstance(measured, Sample):
                     kept[metric.name, tuple(measured.slice.items()), table[-1].judge] = measured
-        tested = [score for score in table if score.p is not None]
-        for score, p_holm in zip(tested, holm([score.p or 0.0 for score in tested]), strict=True):
+        for score, p_holm in with_holm(table):
             score.p_holm = p_holm
         scores += table
         if judge and suite.agreement:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from voirdire.suites.metrics import Figure, Metric, Results, Sample, Slicing
 from voirdire.suites.suite import ItemT, RowT
@@ -92,7 +93,7 @@ class _Watched(Results[ItemT, RowT]):
     def tally(
         self,
         metric: Metric,
-        totals: Sequence[float | None],
+        totals: Sequence[float | None] | NDArray[np.floating],
         weights: Sequence[float] | None = None,
         *,
         by: Sequence[Slicing] = (),

@@ -47,8 +47,8 @@ def planted(tmp_path_factory):
         noise = np.random.default_rng([number, ord(name), who, int((said or "s0")[1])]).normal()
         return asked.say(VERDICTS[int(np.clip(round(level + noise), 0, 15))])
 
-    def recorded(outcome, columns, clusters):
-        fits.append(coefficients(outcome, columns, clusters))
+    def recorded(*arguments):
+        fits.append(coefficients(*arguments))
         return {name: slope.estimate for name, slope in fits[-1].items()}
 
     with pytest.MonkeyPatch.context() as patch:

@@ -19,8 +19,7 @@ from voirdire.report import wording
 from voirdire.report.result import Result
 from voirdire.report.terminal import aligned, printable
 from voirdire.stats.intervals import ratio
-from voirdire.stats.paired import holm
-from voirdire.study.comparing import ALPHA
+from voirdire.stats.paired import ALPHA, with_holm
 from voirdire.study.findings import Comparison, Score
 
 Table = list[list[str]]
@@ -150,8 +149,7 @@ class Verdict(Result):
             and found.other in RIVALS
             and found.slice in slices
         ]
-        tested = [gain for gain in table if gain.p is not None]
-        for gain, p_holm in zip(tested, holm([gain.p or 0.0 for gain in tested]), strict=True):
+        for gain, p_holm in with_holm(table):
             gain.p_holm, gain.different = p_holm, p_holm < ALPHA
         return table
 

@@ -32,6 +32,7 @@ from voirdire.suites.policy.keys import STRUCTURED, WORDS_FOR_OPTIONS, choice_ke
 from voirdire.suites.policy.question import Kind, Question
 
 MAX_SLICE_LENGTH = 80
+_OTHER_SUITES = " For another suite's data, name the suite, as in `intake --data FILE`."
 LONGEST_INSTRUCTION = 200
 # A column named N or X, this far from the options, is a slice. A smaller gap is a missing option.
 WIDEST_GAP = 3
@@ -86,7 +87,9 @@ def read_file(path: Path, renamed: Mapping[str, str], faults: Faults) -> Reading
     is_grid = path.suffix.lower() in DELIMITED + WORKBOOKS
 
     def records() -> Iterator[Record]:
-        for record in read_records(path, Columns(("question", "answer"), ALIASES, renamed), faults):
+        for record in read_records(
+            path, Columns(("question", "answer"), ALIASES, renamed, _OTHER_SUITES), faults
+        ):
             # A footer, or a number that awaits its question. Lone facts may be meant for the rows below.
             if is_grid and _OF_A_QUESTION.isdisjoint(record.cells):
                 passed_over.append(record.place)

@@ -8,14 +8,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from voirdire.stats.paired import difference, holm
+from voirdire.stats.paired import ALPHA, difference, with_holm
 from voirdire.suites.jury.case import Ballot, Case, Hearing, Juror
 from voirdire.suites.jury.deliberation import Jury
 from voirdire.suites.jury.trial.case_file import NO_STATEMENT
 from voirdire.suites.jury.voting import reason_of
 from voirdire.suites.metrics import Scored
-
-ALPHA = 0.05
 
 Cast = Mapping[str, Mapping[tuple[str, int], Ballot]]
 """By draft, and then by juror and repeat."""
@@ -132,8 +130,7 @@ def _contrasts(cast: Cast, gravest: int) -> list[Contrast]:
             ones = [1] * len(pairs)
             found = difference(ours, ones, theirs, ones, range(len(pairs)), bounds=(0, gravest))
             contrasts.append(Contrast(draft, other, found.value, found.low, found.high, found.p, len(pairs)))
-    tested = [contrast for contrast in contrasts if contrast.p is not None]
-    for contrast, p_holm in zip(tested, holm([contrast.p or 0.0 for contrast in tested]), strict=True):
+    for contrast, p_holm in with_holm(contrasts):
         contrast.p_holm, contrast.different = p_holm, p_holm < ALPHA
     return contrasts
 
