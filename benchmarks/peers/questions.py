@@ -39,6 +39,7 @@ def write_questions(policybench_folder, path, count):
 
 
 def _pool(folder):
+    from voirdire.files.tables import folded
     from voirdire.grading.overlap import is_chinese
     from voirdire.suites.policy import policybench
     from voirdire.suites.policy.examine import PROMPTS
@@ -50,7 +51,7 @@ def _pool(folder):
                 continue
             question, options = _plain(row["question"]), {k: _plain(v) for k, v in row["choice"].items()}
             # An option that is empty, a letter or another's twin is scored differently by different tools.
-            distinct = {text.lower() for text in options.values() if len(text) > 1}
+            distinct = {folded(text) for text in options.values() if len(text) > 1}
             if sorted(options) == list("ABCD") and len(distinct) == 4:
                 pool[question] = {
                     "question": question,

@@ -68,7 +68,7 @@ async def arun(
     With `dry_run` nothing is sent, and the result is a Forecast. `budget` is in US dollars.
     """
     check_types(seed=(seed, int), label=(label, str))
-    folder, names = path_of(out), names_of(model) or [_embedded_model()]
+    folder, names = path_of(out), names_of(model) or [_default_model()]
     ending = "+documents" * (documents is not None) + f"@{label}" * bool(label)
     if not dry_run:
         announce(folder, (name + ending for name in names), str(suite))
@@ -157,7 +157,7 @@ def _check_sizes(limit: int | None, repeats: int, precision: float | None, batch
         )
 
 
-def _embedded_model() -> str:
+def _default_model() -> str:
     from voirdire.models.hf import DEFAULT_MODEL
 
     return DEFAULT_MODEL
