@@ -4,8 +4,10 @@ Six plain layers need no more than numpy, and so the base install needs no torch
 results to those of transformers.
 """
 
+import os
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +22,7 @@ REVISION = "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d"
 _LAYERS, _HEADS, _HEAD_WIDTH = 6, 12, 64
 _OPENING, _CLOSING = 0, 2
 _FIRST_POSITION = 2
-_AT_ONCE = 16
+_AT_ONCE = 8
 _MOST_TOKENS = 254  # for each text, so that two and their markers fill the model's 512 positions
 
 
@@ -49,7 +51,9 @@ def infer(*pairs: tuple[str, str]) -> list[Logits]:
         for start in range(0, len(given) or 1, _MOST_TOKENS):
             owners.append(pair)
             windows.append([_OPENING, *given[start : start + _MOST_TOKENS], *ending])
-    passes = (_forward(weights, windows[at : at + _AT_ONCE]) for at in range(0, len(windows), _AT_ONCE))
+    parts = [windows[at : at + _AT_ONCE] for at in range(0, len(windows), _AT_ONCE)]
+    with ThreadPoolExecutor(os.cpu_count()) as threads:  # numpy lets go of the interpreter
+        passes = list(threads.map(partial(_forward, weights), parts))
     found = zip(owners, (Logits(*row) for rows in passes for row in rows.tolist()), strict=True)
     best = dict(sorted(found, key=lambda each: each[1].entailment - each[1].neutral))
     return [best[pair] for pair in pairs]

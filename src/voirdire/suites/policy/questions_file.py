@@ -205,13 +205,14 @@ def _question(faults: Faults, record: Record, name: str) -> tuple[Question, dict
         explanation=explanation,
     )
     # The answer is kept as written, since `keys` also holds what follows from it.
-    return question, {**cells, "answer": answers[0] if options else keys[0]}
+    extra = {**cells, "answer": answers[0] if options else keys[0]}
+    return question, _shared(*extra.items()) if all(type(cell) is str for cell in extra.values()) else extra
 
 
 @lru_cache(maxsize=1024)
-def _shared(*slices: tuple[str, str]) -> dict[str, str]:
-    """One dictionary for all questions with these slices, which saves memory. It must never be changed."""
-    return dict(slices)
+def _shared(*cells: tuple[str, str]) -> dict[str, str]:
+    """One dictionary for all questions with these cells, which saves memory. It must never be changed."""
+    return dict(cells)
 
 
 def _options(cells: dict[str, Any]) -> tuple[str, ...]:
