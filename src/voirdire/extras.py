@@ -11,5 +11,6 @@ def install_command(extra: str) -> str:
         return f"""`pip install -e ".[{extra}]"` in the project's folder"""
     url = origin["url"]
     if checkout := origin.get("vcs_info"):
+        url = url.replace("file:///", "file://localhost/")  # an older pip, such as 23.2, wants a host here
         url = f"{checkout['vcs']}+{url}@{checkout['commit_id']}"
     return f'`pip install "voirdire[{extra}] @ {url}"`'
