@@ -19,7 +19,7 @@ test: .venv/dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 test-install: .venv/dev
-	$(BIN)/python -m pytest -m install
+	$(BIN)/python -m pytest -m install --numprocesses 2 --dist loadgroup tests/install
 
 lint: .venv/dev
 	$(BIN)/ruff check .

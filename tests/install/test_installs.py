@@ -18,6 +18,8 @@ from support.questions import choose, questions
 
 ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.install
+# A group's tests share a process, and so an environment.
+PYTHONS = [pytest.param(version, marks=pytest.mark.xdist_group(version)) for version in ("3.11", "3.13")]
 
 
 def call(*command, status=0, **options):
@@ -54,7 +56,7 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-@pytest.fixture(scope="module", params=["3.11", "3.13"])
+@pytest.fixture(scope="module", params=PYTHONS)
 def base(request, wheel, tmp_path_factory):
     python = shutil.which(f"python{request.param}")
     need(python and not subprocess.run([python, "-V"]).returncode, f"needs python{request.param} on PATH")
